@@ -1,0 +1,1 @@
+"""The command line: arguments in, one API call, one error handler."""

@@ -1,0 +1,127 @@
+"""How numba kernels are compiled and cached, and the machine operations that they share."""
+
+import hashlib
+import logging
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import event, types
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic, overload, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_PACKAGE = Path(__file__).parent
+_log = logging.getLogger(__name__)
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point: cached on disk and free of the GIL."""
+    # numba reads this setting once, when decorating, so other users of numba never see ours.
+    theirs = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(_cache_root() / _source_stamp(function.__module__))
+    try:
+        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def helper(function: Function) -> Function:
+    """Make a function callable from kernels. It may not allocate, and so pays for no reference counts."""
+    return register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function)
+
+
+@cache
+def _cache_root() -> Path:
+    """The first usable cache folder. Cached kernels are code, so a shared folder must be our own."""
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    home_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    folders = [Path(chosen) / "varhone"] if chosen else []
+    for folder in [*folders, _PACKAGE / "__pycache__", home_cache / "varhone"]:
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return folder
+    folder = Path(tempfile.gettempdir()) / f"varhone-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid == os.getuid() and not status.st_mode & 0o077:
+        return folder
+    return Path(tempfile.mkdtemp(prefix="varhone-"))
+
+
+@cache
+def _source_stamp(module: str) -> str:
+    """A digest of a module and all it imports from us: numba itself watches only the kernel's own file."""
+    source = (_PACKAGE.parent / f"{module.replace('.', '/')}.py").read_bytes()
+    imported = re.findall(rb"^from (varhone\.[\w.]+) import", source, re.MULTILINE)
+    stamps = "".join(_source_stamp(name.decode()) for name in imported)
+    return hashlib.sha256(source + stamps.encode()).hexdigest()[:16]
+
+
+@cache
+def _announce_compiling() -> None:
+    _log.info("compiling kernels for this machine; this happens once and takes about half a minute")
+
+
+class _CompileNotice(event.Listener):
+    def on_start(self, started: event.Event) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("varhone."):
+            _announce_compiling()
+
+    def on_end(self, ended: event.Event) -> None:
+        """Required by numba; there is nothing to say."""
+
+
+event.register("numba:compile", _CompileNotice())
+
+
+def _loader(width: int, signed: bool) -> Callable[[np.ndarray, int], int]:
+    """A function that reads a little-endian integer at any byte offset: one instruction when compiled."""
+
+    def load(data: np.ndarray, at: int) -> int:
+        return int.from_bytes(data[at : at + width].tobytes(), "little", signed=signed)
+
+    @intrinsic
+    def unaligned(typing: Any, data: Any, at: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            array = context.make_array(signature.args[0])(context, builder, arguments[0])
+            address = builder.gep(array.data, [arguments[1]])
+            value = builder.load(builder.bitcast(address, ir.IntType(8 * width).as_pointer()), align=1)
+            return (builder.sext if signed else builder.zext)(value, ir.IntType(64))
+
+        return types.int64(data, types.int64), generate
+
+    @overload(load, jit_options={"_nrt": False, "no_cfunc_wrapper": True}, strict=False)
+    def compiled(data: Any, at: Any) -> Any:
+        if numba.config.BOUNDSCHECK:
+            # Touching both ends lets numba's own check see the load.
+            return lambda data, at: unaligned(data, at) + 0 * (data[at] + data[at + width - 1])
+        return lambda data, at: unaligned(data, at)
+
+    return load
+
+
+load_u8 = _loader(1, signed=False)
+load_u16 = _loader(2, signed=False)
+load_u32 = _loader(4, signed=False)
+load_i32 = _loader(4, signed=True)
+load_i64 = _loader(8, signed=True)
+
+
+def lowest_bit(word: int) -> int:
+    """The index of the lowest set bit of a non-zero word."""
+    return (word & -word).bit_length() - 1
+
+
+@overload(lowest_bit, jit_options={"no_cfunc_wrapper": True}, strict=False)
+def _lowest_bit(word: Any) -> Any:
+    return lambda word: trailing_zeros(word)

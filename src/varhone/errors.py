@@ -1,0 +1,19 @@
+"""The one exception for problems that the user can put right."""
+
+from os import PathLike
+
+
+class InputError(Exception):
+    """Bad input, told in one line: what is at fault, why, and what to do."""
+
+    def __init__(self, subject: str | PathLike[str], cause: str, remedy: str) -> None:
+        super().__init__(subject, cause, remedy)
+
+    def __str__(self) -> str:
+        return " ".join("{}: {}; {}".format(*self.args).splitlines())
+
+
+def require_range(name: str, value: float, low: float, high: float = float("inf")) -> None:
+    if not low <= value <= high:
+        allowed = f"at least {low:g}" if high == float("inf") else f"from {low:g} to {high:g}"
+        raise InputError(name, f"{value:g} is out of range", f"give a value {allowed}")

@@ -1,0 +1,1 @@
+"""Cutting a job into parts and running them."""

@@ -1,0 +1,1 @@
+"""The reference, regions and alleles."""

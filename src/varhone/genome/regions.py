@@ -1,0 +1,107 @@
+"""Sets of genomic intervals, 0-based and half-open, and BED files."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from varhone.errors import InputError
+from varhone.files import PathArg, numbered_lines
+from varhone.genome.reference import Reference
+
+Interval = tuple[str, int, int]
+_NO_INTERVALS = np.empty((0, 2), np.int64)
+_FIELD = re.compile(r'[^\s,;"]+')
+_COLUMN_TITLES = re.compile(r"(chrom|chr|contig|seq)\w*\W+(chrom_?)?(start|begin)", re.IGNORECASE)
+
+
+def merge(intervals: np.ndarray, gap: int = 0) -> np.ndarray:
+    """Sort rows of (start, stop) and join those that are at most `gap` apart."""
+    intervals = intervals[intervals[:, 0] < intervals[:, 1]]
+    if not len(intervals):
+        return intervals
+    starts, stops = intervals[np.argsort(intervals[:, 0])].T
+    reach = np.maximum.accumulate(stops)
+    opens = np.r_[True, starts[1:] > reach[:-1] + gap]
+    return np.column_stack([starts[opens], reach[np.r_[opens[1:], True]]])
+
+
+class Regions:
+    """Sorted, merged intervals by contig."""
+
+    def __init__(self, intervals: Iterable[Interval]) -> None:
+        rows = defaultdict(list)
+        for contig, start, stop in intervals:
+            rows[contig].append((start, stop))
+        self._by_contig = {contig: merge(np.array(spans, np.int64)) for contig, spans in rows.items()}
+
+    @property
+    def contigs(self) -> list[str]:
+        return list(self._by_contig)
+
+    @property
+    def size(self) -> int:
+        return sum(int(np.diff(spans).sum()) for spans in self._by_contig.values())
+
+    def __iter__(self) -> Iterator[Interval]:
+        for contig, spans in self._by_contig.items():
+            yield from ((contig, start, stop) for start, stop in spans.tolist())
+
+    def on(self, contig: str) -> np.ndarray:
+        return self._by_contig.get(contig, _NO_INTERVALS)
+
+    def near(self, contig: str, positions: np.ndarray, distance: int = 0) -> np.ndarray:
+        """For each position, whether a base of the regions lies within `distance` of it."""
+        edges = self.on(contig).ravel()
+        before = np.searchsorted(edges, positions - distance, "right")
+        return (before % 2 == 1) | (np.searchsorted(edges, positions + distance, "right") > before)
+
+    def contains(self, contig: str, position: int) -> bool:
+        return bool(self.on(contig).ravel().searchsorted(position, "right") % 2)
+
+    def without(self, other: "Regions") -> "Regions":
+        kept: list[Interval] = []
+        for contig, spans in self._by_contig.items():
+            cuts = np.union1d(spans, other.on(contig))
+            starts, stops = cuts[:-1], cuts[1:]
+            keep = self.near(contig, starts) & ~other.near(contig, starts)
+            kept += [(contig, start, stop) for start, stop in zip(starts[keep], stops[keep], strict=True)]
+        return Regions(kept)
+
+    def write_bed(self, path: Path) -> None:
+        path.write_text("".join(f"{contig}\t{start}\t{stop}\n" for contig, start, stop in self))
+
+
+def load_regions(bed: PathArg | None, reference: Reference) -> Regions:
+    """The regions of a BED file, or the whole reference when there is none."""
+    if bed is None:
+        return Regions((contig, 0, length) for contig, length in reference.lengths.items())
+    regions = Regions(_bed_intervals(bed, reference))
+    if not regions.size:
+        raise InputError(bed, "holds no interval with any bases in it", "give a BED file: contig, start, end")
+    return regions
+
+
+def _bed_intervals(bed: PathArg, reference: Reference) -> Iterator[Interval]:
+    for number, line in numbered_lines(bed):
+        # Commas and semicolons separate fields only in a line without tabs: "1,000" is one bad number.
+        fields = [field.strip(' "') for field in line.split("\t")] if "\t" in line else _FIELD.findall(line)
+        if not fields:
+            continue
+        contig, where = fields[0], f"{bed}, line {number}"
+        known = contig in reference.lengths
+        if not known and (contig.startswith(("#", "track", "browser")) or _COLUMN_TITLES.match(" ".join(fields))):
+            continue
+        if len(fields) < 3 or not (fields[1].isdecimal() and fields[2].isdecimal()):
+            raise InputError(where, f"{line[:60]!r} is not contig, start, end", "mend it or start it with #")
+        if not known:
+            raise reference.unknown_contig(where, contig)
+        start, stop, length = int(fields[1]), int(fields[2]), reference.lengths[contig]
+        if start > stop:
+            raise InputError(where, f"start {start} is after end {stop}", "mend the line")
+        if start >= length:
+            cause = f"start {start} is past the end of {contig} ({length} bases)"
+            raise InputError(where, cause, "use regions made for this reference")
+        yield contig, start, min(stop, length)

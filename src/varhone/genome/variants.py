@@ -1,0 +1,77 @@
+"""Small variants: their normal form, and reading them from a VCF."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from varhone.errors import InputError
+from varhone.files import PathArg, numbered_lines
+from varhone.genome.reference import Reference
+
+_PLAIN_ALLELE = re.compile("[ACGTN]+")
+
+
+class Variant(NamedTuple):
+    contig: str
+    position: int
+    """0-based position of the first base of `ref`."""
+    ref: str
+    alt: str
+
+    @property
+    def is_indel(self) -> bool:
+        return len(self.ref) != len(self.alt)
+
+    @property
+    def stop(self) -> int:
+        return self.position + len(self.ref)
+
+
+def normalise(variant: Variant, reference: Reference) -> list[Variant]:
+    """A substitution as its SNVs; anything else as one trimmed, left-aligned allele."""
+    contig, position, ref, alt = variant
+    if len(ref) == len(alt):
+        pairs = enumerate(zip(ref, alt, strict=True), position)
+        return [Variant(contig, at, old, new) for at, (old, new) in pairs if old != new]
+    while ref[-1] == alt[-1]:
+        if min(len(ref), len(alt)) == 1:
+            if position == 0:
+                break
+            position -= 1
+            before = reference.sequence(contig, position, position + 1)
+            ref, alt = before + ref, before + alt
+        ref, alt = ref[:-1], alt[:-1]
+    while min(len(ref), len(alt)) > 1 and ref[0] == alt[0]:
+        position, ref, alt = position + 1, ref[1:], alt[1:]
+    return [Variant(contig, position, ref, alt)]
+
+
+def read_variants(vcf: PathArg, reference: Reference) -> Iterator[tuple[Variant, list[str]]]:
+    """Each normalised small variant of a VCF, with the fields of the line that it came from.
+
+    Lines are split here because htslib refuses files that truth sets and older callers really write
+    (undeclared contigs and keys, no header), and cannot seek a plain gzip file.
+    """
+    is_vcf = False
+    for number, line in numbered_lines(vcf):
+        is_vcf = True
+        if line.startswith("#"):
+            continue
+        fields, where = line.split("\t"), f"{vcf}, line {number}"
+        if len(fields) < 8 or not fields[1].isdecimal():
+            raise InputError(where, "not a VCF record", "give a VCF with its eight tab-separated columns")
+        contig, position, ref = fields[0], int(fields[1]) - 1, fields[3].upper()
+        if contig not in reference.lengths:
+            raise reference.unknown_contig(where, contig)
+        alts = [alt for alt in fields[4].upper().split(",") if _PLAIN_ALLELE.fullmatch(alt)]
+        if not alts or not _PLAIN_ALLELE.fullmatch(ref):
+            continue
+        actual = reference.sequence(contig, position, position + len(ref))
+        if actual != ref and "N" not in actual + ref:
+            cause = f"REF is {ref[:20]} but {reference.path} has {actual[:20]} at {contig}:{position + 1}"
+            raise InputError(where, cause, "use files made for the same reference")
+        for alt in alts:
+            for variant in normalise(Variant(contig, position, ref, alt), reference):
+                yield variant, fields
+    if not is_vcf:
+        raise InputError(vcf, "is empty", "give a VCF; one without records still has its header")

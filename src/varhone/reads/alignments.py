@@ -1,0 +1,73 @@
+"""What a BAM or CRAM file says about itself, checked before any work starts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pysam
+
+from varhone.errors import InputError
+from varhone.files import PathArg, input_file
+from varhone.genome.reference import Reference
+from varhone.reads.bam import BamSource
+
+
+@dataclass(frozen=True)
+class Alignments:
+    path: Path
+    is_cram: bool
+    lengths: dict[str, int]
+    """Contig lengths, in the file's own order."""
+    sample: str | None
+
+
+def open_with_pysam(path: Path, reference: Reference) -> pysam.AlignmentFile:
+    return pysam.AlignmentFile(str(path.absolute()), reference_filename=str(reference.path.absolute()))
+
+
+def inspect(path: PathArg, reference: Reference) -> Alignments:
+    """Check that a file is whole, sorted, indexed, of one sample, and of no other contig lengths."""
+    file = input_file(path)
+    try:
+        with open_with_pysam(file, reference) as opened:
+            is_bam, is_cram, indexed = opened.is_bam, opened.is_cram, opened.has_index()
+            lengths = dict(zip(opened.references, opened.lengths, strict=True))
+            header = str(opened.header)
+    except (OSError, ValueError, NotImplementedError) as error:
+        if "truncated" in str(error):
+            raise InputError(file, "is truncated: its end-of-file marker is missing", "copy it again") from None
+        raise InputError(file, "is not a readable, aligned BAM or CRAM file", "check the file") from None
+    if not (is_bam or is_cram):
+        raise InputError(file, "is not BAM or CRAM", "convert it with `samtools sort` and index it")
+    if "queryname" in _header_values(header, "@HD", "SO"):
+        raise InputError(file, "is sorted by name", "sort it with `samtools sort` and index it")
+    if not indexed:
+        raise InputError(file, "has no readable index", "make one with `samtools index`")
+    samples = sorted(_header_values(header, "@RG", "SM"))
+    if len(samples) > 1:
+        cause = f"holds {len(samples)} samples ({', '.join(samples[:3])})"
+        raise InputError(file, cause, "split it with `samtools split`, or give its read groups one SM")
+    for contig, length in lengths.items():
+        if reference.lengths.get(contig, length) != length:
+            cause = f"contig {contig} has {length} bases, but {reference.lengths[contig]} in {reference.path}"
+            raise InputError(file, cause, "give the reference that the reads were aligned to")
+    if is_bam:
+        BamSource(file, reference.path).check_index()
+    return Alignments(file, is_cram, lengths, samples[0] if samples else None)
+
+
+def require_contigs(alignments: Alignments, reference: Reference, asked: list[str] | None) -> None:
+    """The file must have every contig asked for or, when all are, none that the reference lacks."""
+    if asked is None:
+        for contig in alignments.lengths:
+            if contig not in reference.lengths:
+                raise reference.unknown_contig(alignments.path, contig)
+    for contig in asked or []:
+        if contig not in alignments.lengths:
+            examples = ", ".join(list(alignments.lengths)[:3])
+            cause = f"has no contig {contig!r} (it has {examples}, ...)"
+            raise InputError(alignments.path, cause, "use reads, regions and reference that belong together")
+
+
+def _header_values(header: str, record: str, key: str) -> set[str]:
+    lines = (line.split("\t") for line in header.splitlines() if line.startswith(record))
+    return {field[3:] for fields in lines for field in fields if field.startswith(f"{key}:")}

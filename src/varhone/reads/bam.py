@@ -1,0 +1,70 @@
+"""The record bytes of a BAM file, from where its index points."""
+
+from pathlib import Path
+
+import numpy as np
+
+from varhone.errors import InputError
+from varhone.reads.bgzf import DAMAGED, FINE, MAX_BLOCK_BYTES, Inflater
+from varhone.reads.htslib import UNPLACED, IndexedFile, free_query
+
+_LARGEST_READ = 1 << 19
+
+
+class BamSource:
+    def __init__(self, path: Path, reference: Path) -> None:
+        self._path = path
+        self._indexed = IndexedFile(path, reference)
+        self._inflater = Inflater()
+        self._offset = self._skip = self._last_block = 0
+
+    def seek(self, contig: int, start: int, stop: int) -> bool:
+        """Go to the first record that may overlap the region; false if there is none."""
+        query = self._indexed.query(contig, start, stop)
+        chunks = query.contents.n_off if query else 0
+        if chunks:
+            self._go_to(query.contents.off[0][0])
+            self._last_block = query.contents.off[chunks - 1][1] >> 16
+        free_query(query)
+        return chunks > 0
+
+    def _go_to(self, virtual_offset: int) -> None:
+        self._offset, self._skip = divmod(virtual_offset, 1 << 16)
+
+    def read_into(self, out: np.ndarray) -> int:
+        """Write the next bytes to `out`, which has room for a block. Zero means the end of the file."""
+        made = 0
+        while not made:
+            wanted = min(max(self._last_block - self._offset, 0) + MAX_BLOCK_BYTES, _LARGEST_READ)
+            packed = np.fromfile(self._path, np.uint8, wanted, offset=self._offset)
+            if not len(packed):
+                return 0
+            status, used, made = self._inflater.inflate(packed, out)
+            if status != FINE or not used or made < self._skip:
+                raise self._damage(status, used)
+            self._offset += used
+            if self._skip:
+                made -= self._skip
+                out[:made] = out[self._skip : self._skip + made]
+                self._skip = 0
+        return made
+
+    def _damage(self, status: int, used: int) -> InputError:
+        where = f"at byte {self._offset + used}"
+        if status == DAMAGED:
+            return InputError(self._path, f"is corrupt: the block {where} fails its check", "copy it again")
+        cause = f"has no whole block {where}: it is corrupt, or its index is from another file"
+        return InputError(self._path, cause, "index it again, or copy it again")
+
+    def check_index(self) -> None:
+        """Refuse an index that does not end where the placed reads do: it would hide reads silently."""
+        query = self._indexed.query(UNPLACED, 0, 0)
+        end_of_placed = query.contents.curr_off if query else 0
+        free_query(query)
+        if not end_of_placed:
+            return
+        self._go_to(end_of_placed)
+        following = np.empty(2 * MAX_BLOCK_BYTES, np.uint8)
+        within_file = self._offset <= self._path.stat().st_size
+        if not within_file or (self.read_into(following) >= 8 and following[4:8].view("<i4")[0] != -1):
+            raise InputError(self._path, "does not match its index", "index it again with `samtools index`")

@@ -1,0 +1,87 @@
+"""A CRAM region decoded by htslib and laid out as BAM record bytes."""
+
+import ctypes
+import weakref
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from varhone.compiled import kernel, load_i32, load_i64, load_u8, load_u16, load_u32
+from varhone.errors import InputError
+from varhone.reads.htslib import IndexedFile, copy_memory, free_query, free_record, new_record, next_record
+from varhone.reads.records import FIXED_BYTES
+
+# Byte offsets in bam1_t (htslib/sam.h).
+_POS, _TID, _MAPQ, _NAME_PADDING, _FLAG, _NAME_BYTES = 0, 8, 14, 15, 16, 18
+_OPERATIONS, _LENGTH, _DATA, _DATA_BYTES, _RECORD_BYTES = 20, 24, 56, 64, 72
+_MORE, _END, _UNDECODABLE, _TOO_LONG = range(4)
+_LARGEST_BATCH = 1 << 21
+
+
+@kernel
+def _decode(
+    advance: Any, copy: Any, handle: int, query: int, record: np.ndarray, waiting: bool, out: np.ndarray
+) -> tuple[int, int]:
+    """Fill `out` with whole records. With _MORE, one that did not fit is left `waiting` in `record`."""
+    filled = 0
+    fixed = np.zeros(FIXED_BYTES // 4, np.int32)  # the mate's fields stay zero: nothing reads them
+    while True:
+        if not waiting:
+            result = advance(0, query, np.int64(record.ctypes.data), handle)
+            if result < 0:
+                return _END if result == -1 else _UNDECODABLE, filled
+        waiting = False
+        padded_name = load_u16(record, _NAME_BYTES)
+        name, rest = padded_name - load_u8(record, _NAME_PADDING), load_i32(record, _DATA_BYTES) - padded_name
+        if load_u32(record, _OPERATIONS) > 0xFFFF or FIXED_BYTES + name + rest > len(out):
+            return _TOO_LONG, filled
+        if filled + FIXED_BYTES + name + rest > len(out) or filled > _LARGEST_BATCH:
+            return _MORE, filled
+        fixed[0] = FIXED_BYTES - 4 + name + rest
+        fixed[1], fixed[2] = load_i32(record, _TID), load_i64(record, _POS)
+        fixed[3] = name | load_u8(record, _MAPQ) << 8
+        fixed[4] = load_u32(record, _OPERATIONS) | load_u16(record, _FLAG) << 16
+        fixed[5] = load_i32(record, _LENGTH)
+        target, source = np.int64(out.ctypes.data) + filled, load_i64(record, _DATA)
+        copy(target, np.int64(fixed.ctypes.data), FIXED_BYTES)
+        copy(target + FIXED_BYTES, source, name)
+        copy(target + FIXED_BYTES + name, source + padded_name, rest)
+        filled += FIXED_BYTES + name + rest
+
+
+class CramSource:
+    def __init__(self, path: Path, reference: Path) -> None:
+        self._path, self._reference = path, reference
+        self._indexed = IndexedFile(path, reference)
+        address = new_record()
+        weakref.finalize(self, free_record, address).atexit = False
+        self._record = np.frombuffer((ctypes.c_uint8 * _RECORD_BYTES).from_address(address), np.uint8)
+        self._query = 0
+        self._free_query = weakref.finalize(self, free_query, None)
+        self._waiting = self._finished = False
+
+    def seek(self, contig: int, start: int, stop: int) -> bool:
+        self._free_query()
+        self._query = ctypes.cast(self._indexed.query(contig, start, stop), ctypes.c_void_p).value or 0
+        self._free_query = weakref.finalize(self, free_query, self._query)
+        self._waiting = self._finished = False
+        if not self._query:
+            raise InputError(self._path, "does not match its index", "index it again with `samtools index`")
+        return True
+
+    def read_into(self, out: np.ndarray) -> int:
+        """Write the next records to `out`. Zero means the end of the region."""
+        if self._finished:
+            return 0
+        status, made = _decode(
+            next_record, copy_memory, self._indexed.handle, self._query, self._record, self._waiting, out
+        )
+        if status == _UNDECODABLE:
+            cause = f"cannot be decoded: it is corrupt, or was not made with {self._reference}"
+            raise InputError(self._path, cause, "give the reference that it was aligned to, or copy it again")
+        if status == _TOO_LONG:
+            cause = "holds a read too long to take from CRAM (over 2 MB, or 65,535 CIGAR operations)"
+            raise InputError(self._path, cause, "convert it to BAM")
+        self._waiting, self._finished = status == _MORE, status == _END
+        return made

@@ -1,0 +1,83 @@
+"""The few functions of pysam's htslib that pysam does not expose: index offsets and raw CRAM decoding."""
+
+import ctypes
+import os
+import weakref
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_uint32, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+import pysam.libchtslib
+
+from varhone.errors import InputError
+
+UNPLACED = -2
+"""The contig number that asks the index where the unplaced reads begin."""
+_library = ctypes.CDLL(pysam.libchtslib.__file__)
+
+
+class Query(ctypes.Structure):
+    """The leading fields of hts_itr_t (htslib/hts.h)."""
+
+    _fields_ = (
+        ("flags", c_uint32),
+        ("tid", c_int),
+        ("n_off", c_int),
+        ("i", c_int),
+        ("n_reg", c_int),
+        ("beg", c_int64),
+        ("end", c_int64),
+        ("reg_list", c_void_p),
+        ("curr_tid", c_int),
+        ("curr_reg", c_int),
+        ("curr_intv", c_int),
+        ("curr_beg", c_int64),
+        ("curr_end", c_int64),
+        ("curr_off", c_uint64),
+        ("nocoor_off", c_uint64),
+        ("off", POINTER(c_uint64 * 3)),
+    )
+
+
+def _declare(name: str, result: Any, *arguments: Any) -> Any:
+    function = getattr(_library, name)
+    function.restype, function.argtypes = result, arguments
+    return function
+
+
+_open = _declare("hts_open", c_void_p, c_char_p, c_char_p)
+_close = _declare("hts_close", c_int, c_void_p)
+_set_reference = _declare("hts_set_fai_filename", c_int, c_void_p, c_char_p)
+_load_index = _declare("sam_index_load3", c_void_p, c_void_p, c_char_p, c_char_p, c_int)
+_free_index = _declare("hts_idx_destroy", None, c_void_p)
+_query = _declare("sam_itr_queryi", POINTER(Query), c_void_p, c_int, c_int64, c_int64)
+free_query = _declare("hts_itr_destroy", None, c_void_p)
+new_record = _declare("bam_init1", c_void_p)
+free_record = _declare("bam_destroy1", None, c_void_p)
+# Pointers travel as integers in the functions that kernels call.
+next_record = _declare("hts_itr_next", c_int, c_int64, c_int64, c_int64, c_int64)
+copy_memory = ctypes.CFUNCTYPE(c_int64, c_int64, c_int64, c_int64)(("memcpy", ctypes.CDLL(None)))
+
+
+def _release(handle: int, index: int) -> None:
+    _free_index(index)
+    _close(handle)
+
+
+class IndexedFile:
+    """An open BAM or CRAM with its index."""
+
+    def __init__(self, path: Path, reference: Path) -> None:
+        name = os.fsencode(path.absolute())
+        self.handle = _open(name, b"r")
+        if not self.handle:
+            raise InputError(path, "cannot be opened", "check that it is still there")
+        _set_reference(self.handle, os.fsencode(reference.absolute()))
+        self._index = _load_index(self.handle, name, None, 0)
+        weakref.finalize(self, _release, self.handle, self._index).atexit = False
+        if not self._index:
+            raise InputError(path, "has no readable index", "make one with `samtools index`")
+
+    def query(self, contig: int, start: int, stop: int) -> Any:
+        """A pointer to a Query, for `free_query` to free; null where the index has no answer."""
+        return _query(self._index, contig, start, stop)

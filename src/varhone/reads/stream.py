@@ -1,0 +1,114 @@
+"""A window of reads that slides along a region, inflating each block once."""
+
+from pathlib import Path
+
+import numpy as np
+
+from varhone.errors import InputError
+from varhone.reads.alignments import Alignments
+from varhone.reads.bam import BamSource
+from varhone.reads.cram import CramSource
+from varhone.reads.records import (
+    FIXED_BYTES,
+    NEED_BYTES,
+    PASSED_STOP,
+    READ,
+    TABLE_FULL,
+    UNSORTED,
+    Reads,
+    index_records,
+)
+
+MAX_WINDOW_BYTES = (1 << 31) - (1 << 23)
+"""Offsets into a window are 32 bits wide."""
+_ROOM = 1 << 21
+_SLACK = 8  # kernels load whole words, which may reach past a record's end
+_MAX_OVERHANG = 1 << 20  # reads may run off the end of a circular contig
+
+
+class ReadStream:
+    """Not thread-safe: give each thread its own."""
+
+    def __init__(self, alignments: Alignments, reference: Path, ignored_flags: int) -> None:
+        self._alignments, self._ignored_flags = alignments, ignored_flags
+        self._numbers = {contig: number for number, contig in enumerate(alignments.lengths)}
+        self._source = (CramSource if alignments.is_cram else BamSource)(alignments.path, reference)
+        self._data = np.empty(2 * _ROOM, np.uint8)
+        self._table = np.empty(1 << 14, READ)
+        self._contig = ""
+        self._parsed = self._filled = self._rows = self._previous = 0
+        self._drained = True
+
+    def seek(self, contig: str, start: int, stop: int) -> None:
+        """Begin a region, within which `take` must then move only forward."""
+        self._contig = contig
+        self._parsed = self._filled = self._rows = 0
+        self._previous = -1
+        number = self._numbers.get(contig)
+        self._drained = number is None or not self._source.seek(number, max(start, 0), stop)
+
+    def take(self, start: int, at_least: int, at_most: int, budget: int) -> tuple[Reads, int]:
+        """Reads that overlap [start, stop), valid until the next call, and that stop.
+
+        The stop is `at_most`, unless `budget` bytes are used up after passing `at_least`.
+        """
+        self._forget_before(start)
+        stop = at_most
+        while self._filled or not self._drained:
+            status = self._index(start, at_most)
+            if status == PASSED_STOP:
+                break
+            if status == TABLE_FULL:
+                self._table = np.concatenate([self._table, np.empty_like(self._table)])
+            elif self._drained:
+                if self._parsed < self._filled:
+                    raise InputError(self._alignments.path, "ends inside a record", "copy it again")
+                break
+            elif self._parsed >= budget and self._rows and self._previous >= at_least:
+                stop = self._previous
+                break
+            else:
+                self._read_more()
+        return Reads(self._data, self._table[: self._rows]), stop
+
+    def _index(self, start: int, stop: int) -> int:
+        farthest_end = self._alignments.lengths[self._contig] + _MAX_OVERHANG
+        status, self._parsed, self._rows, self._previous = index_records(
+            self._data, self._parsed, self._filled, self._table, self._rows, self._previous,
+            self._numbers[self._contig], start, stop, farthest_end, self._ignored_flags,
+        )  # fmt: skip
+        if status in (NEED_BYTES, TABLE_FULL, PASSED_STOP):
+            return status
+        fault = "reads out of order" if status == UNSORTED else "a malformed record"
+        cause = f"has {fault} after {self._place()}: it is corrupt, or its index is from another file"
+        raise InputError(self._alignments.path, cause, "sort and index it again")
+
+    def _place(self) -> str:
+        return f"{self._contig}:{self._previous + 1}"
+
+    def _forget_before(self, start: int) -> None:
+        first = int(np.searchsorted(self._table["reach"][: self._rows], start, "right"))
+        keep = self._parsed
+        if first < self._rows:
+            # The few reads that stay are indexed again at their new offsets.
+            keep, self._previous = int(self._table["name"][first]) - FIXED_BYTES, -1
+        self._drop_bytes(keep)
+
+    def _drop_bytes(self, count: int) -> None:
+        self._filled -= count
+        self._data[: self._filled] = self._data[count : count + self._filled]
+        self._parsed = self._rows = 0
+
+    def _read_more(self) -> None:
+        if not self._rows:
+            self._drop_bytes(self._parsed)
+        if self._filled > MAX_WINDOW_BYTES:
+            cause = f"has over 2 GB of reads within a few kb of {self._place()}"
+            raise InputError(self._alignments.path, cause, "downsample it, or leave that place out of the regions")
+        if self._filled + _ROOM + _SLACK > len(self._data):
+            larger = np.empty(2 * len(self._data), np.uint8)
+            larger[: self._filled] = self._data[: self._filled]
+            self._data = larger
+        made = self._source.read_into(self._data[self._filled : self._filled + _ROOM])
+        self._filled += made
+        self._drained = made == 0

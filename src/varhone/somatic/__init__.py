@@ -1,0 +1,1 @@
+"""Somatic calling: scan, sieve, evidence, matrix, network, records."""

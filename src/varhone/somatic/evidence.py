@@ -1,0 +1,212 @@
+"""The fragments of one sample at each candidate, summed by the allele that they support."""
+
+import numpy as np
+
+from varhone.compiled import helper, kernel, load_u8
+from varhone.genome.reference import Stretch
+from varhone.reads.flags import PAIRED, REVERSE, SECOND_MATE
+from varhone.reads.records import (
+    Read,
+    clipped_ends,
+    name_length,
+    quality_at,
+    reads_overlapping,
+)
+from varhone.somatic.candidates import DEL, SUBSTITUTION
+from varhone.somatic.gaps import CLIP_REACH
+from varhone.somatic.scan import GAPS, GOOD_MISMATCHES, GOOD_QUALITY, MISMATCHES
+from varhone.somatic.support import ALT, OTHER, SILENT, indel_support, substitution_support
+from varhone.somatic.windows import Sample, Window
+
+(
+    FRAGMENTS,
+    POORLY_MAPPED,  # reads under the MAPQ limit, which count nowhere else
+    GOOD,
+    FORWARD,  # fragments with a forward read here
+    BACKWARD,
+    TOP_STRAND,  # fragments read from the forward strand of the original molecule
+    CONFIRMED,  # both mates show the allele
+    DISPUTED,  # the mates disagree
+    SHOWS_GAP,
+    CLIPPED,
+    CLEAN,  # no other good mismatch, gap or clip
+    QUALITY,
+    NEARBY_QUALITY,
+    MAPQ,
+    END_DISTANCE,
+    CYCLE,  # percent of the way through the read, as sequenced
+    LEFT_OFFSET,
+    LEFT_OFFSET_SQUARED,
+    OTHER_MISMATCHES,
+    OTHER_GOOD_MISMATCHES,
+    OTHER_GAPS,
+    BEST_MAPQ,  # these last two are maxima, not sums
+    BEST_END_DISTANCE,
+) = range(23)
+MEASURES = BEST_END_DISTANCE + 1
+
+_FRAGMENT = np.dtype(
+    [(field, np.int64) for field in ("name", "row", "verdict", "quality", "offset", "strands", "mates")]
+)
+_AGREE, _DISAGREE = 1, 2
+_DECISIVE_QUALITY = 10
+_CLIP_SLACK = 20
+_ASTERISK = ord("*")
+
+
+def gather_evidence(window: Window, sample: Sample, candidates: np.ndarray, pool: np.ndarray) -> np.ndarray:
+    """Sums indexed by candidate, verdict (REF, ALT, OTHER) and measure. Overlapping mates count once."""
+    scan = sample.scan
+    evidence = np.zeros((len(candidates), 3, MEASURES), np.int64)
+    gap_rows = np.searchsorted(scan.gaps["id"], np.column_stack([candidates["id"], candidates["id"] + 1]))
+    rows = len(sample.reads.table)
+    _gather(
+        sample.reads.data, sample.reads.table, scan.differences, scan.gaps, gap_rows, window.stretch,
+        candidates, pool, window.min_mapq, np.full(rows, -1), np.empty(rows, _FRAGMENT),
+        np.empty(4 * rows + 1, np.int64), evidence,
+    )  # fmt: skip
+    return evidence
+
+
+@kernel
+def _gather(
+    data: np.ndarray,
+    table: np.ndarray,
+    differences: np.ndarray,
+    gaps: np.ndarray,
+    gap_rows: np.ndarray,
+    stretch: Stretch,
+    candidates: np.ndarray,
+    pool: np.ndarray,
+    min_mapq: int,
+    shown: np.ndarray,
+    fragments: np.ndarray,
+    slots: np.ndarray,
+    evidence: np.ndarray,
+) -> None:
+    for number in range(len(candidates)):
+        candidate = candidates[number]
+        start, stop = candidate["position"], candidate["position"] + 1
+        is_indel = candidate["kind"] != SUBSTITUTION
+        if is_indel:
+            extent = candidate["tract"] + candidate["length"] * (candidate["kind"] == DEL)
+            start, stop = start - _CLIP_SLACK, stop + min(extent, CLIP_REACH) + _CLIP_SLACK
+            for gap in range(gap_rows[number, 0], gap_rows[number, 1]):
+                shown[gaps[gap]["read"]] = number
+        first, last = reads_overlapping(table, start, stop)
+        slot_count = 1
+        while slot_count < 2 * (last - first):
+            slot_count *= 2
+        for slot in range(slot_count):
+            slots[slot] = -1
+
+        count = 0
+        for row in range(first, last):
+            read = table[row]
+            if read["end"] <= start:
+                continue
+            if is_indel:
+                shows = shown[row] == number
+                verdict, quality, offset = indel_support(data, read, candidate, pool, stretch, shows)
+            else:
+                verdict, quality, offset = substitution_support(data, read, candidate, pool, stretch)
+            if verdict == SILENT:
+                continue
+            if read["mapq"] < min_mapq:
+                evidence[number, verdict, POORLY_MAPPED] += 1
+                continue
+            seen = fragments[count]
+            seen["name"], seen["row"], seen["offset"], seen["mates"] = _name_hash(data, read), row, offset, 0
+            seen["verdict"], seen["quality"] = verdict, quality
+            seen["strands"] = 2 if read["flag"] & REVERSE else 1
+            if not (seen["name"] and _join_mate(fragments, count, slots, slot_count)):
+                count += 1
+
+        for index in range(count):
+            fragment = fragments[index]
+            row, sums = fragment["row"], evidence[number, fragment["verdict"]]
+            own_mismatches = candidate["length"] if not is_indel and fragment["verdict"] == ALT else 0
+            _add(sums, data, table[row], fragment, differences[row], own_mismatches, shown[row] == number)
+
+
+@helper
+def _name_hash(data: np.ndarray, read: Read) -> int:
+    """Zero for a read that can have no mate: one unpaired, or named "*"."""
+    length = name_length(data, read)
+    if not read["flag"] & PAIRED or (length == 1 and load_u8(data, read["name"]) == _ASTERISK):
+        return 0
+    low = high = 0
+    for at in range(read["name"], read["name"] + length):
+        low = (low * 0x01000193 ^ load_u8(data, at)) & 0x7FFFFFFF
+        high = (high * 0x2F0B4A87 + load_u8(data, at)) & 0x7FFFFFFF
+    return 1 << 62 | high << 31 | low
+
+
+@helper
+def _join_mate(fragments: np.ndarray, new: int, slots: np.ndarray, slot_count: int) -> bool:
+    """Fold fragments[new] into its mate's fragment, or else enter it in the hash table and return false."""
+    seen = fragments[new]
+    slot = (seen["name"] ^ seen["name"] >> 15 ^ seen["name"] >> 46) & slot_count - 1
+    while slots[slot] >= 0 and fragments[slots[slot]]["name"] != seen["name"]:
+        slot = slot + 1 & slot_count - 1
+    if slots[slot] < 0:
+        slots[slot] = new
+        return False
+    mate = fragments[slots[slot]]
+    agree, lead = mate["verdict"] == seen["verdict"], seen["quality"] - mate["quality"]
+    mate["mates"] = _AGREE if agree else _DISAGREE
+    if agree:
+        mate["strands"] |= seen["strands"]
+    elif lead > 0:
+        mate["strands"] = seen["strands"]
+    if lead > 0:
+        mate["row"], mate["offset"] = seen["row"], seen["offset"]
+        mate["verdict"], mate["quality"] = seen["verdict"], seen["quality"]
+    if not agree and abs(lead) < _DECISIVE_QUALITY:
+        mate["verdict"] = OTHER
+    return True
+
+
+@helper
+def _add(
+    sums: np.ndarray,
+    data: np.ndarray,
+    read: Read,
+    fragment: Read,
+    differences: np.ndarray,
+    own_mismatches: int,
+    shows_gap: bool,
+) -> None:
+    offset, length, good = fragment["offset"], read["length"], fragment["quality"] >= GOOD_QUALITY
+    backward = read["flag"] & REVERSE != 0
+    left_clip, right_clip = clipped_ends(data, read)
+    good_mismatches = max(differences[GOOD_MISMATCHES] - own_mismatches * good, 0)
+    other_gaps = max(differences[GAPS] - shows_gap, 0)
+    end_distance = min(offset, length - 1 - offset, 50)
+    left_offset = min(offset, 300)
+    first, last, nearby = max(offset - 5, 0), min(offset + 6, length), 0
+    for index in range(first, last):
+        nearby += quality_at(data, read, index)
+
+    sums[FRAGMENTS] += 1
+    sums[GOOD] += good
+    sums[FORWARD] += fragment["strands"] & 1
+    sums[BACKWARD] += fragment["strands"] >> 1
+    sums[TOP_STRAND] += backward == (read["flag"] & SECOND_MATE != 0)
+    sums[CONFIRMED] += fragment["mates"] == _AGREE
+    sums[DISPUTED] += fragment["mates"] == _DISAGREE
+    sums[SHOWS_GAP] += shows_gap
+    sums[CLIPPED] += left_clip | right_clip
+    sums[CLEAN] += good_mismatches + other_gaps + left_clip + right_clip == 0
+    sums[QUALITY] += min(fragment["quality"], 41)
+    sums[NEARBY_QUALITY] += min(nearby // (last - first), 41)
+    sums[MAPQ] += min(read["mapq"], 60)
+    sums[END_DISTANCE] += end_distance
+    sums[CYCLE] += 100 * (length - 1 - offset if backward else offset) // length
+    sums[LEFT_OFFSET] += left_offset
+    sums[LEFT_OFFSET_SQUARED] += left_offset * left_offset
+    sums[OTHER_MISMATCHES] += min(max(differences[MISMATCHES] - own_mismatches, 0), 15)
+    sums[OTHER_GOOD_MISMATCHES] += min(good_mismatches, 8)
+    sums[OTHER_GAPS] += min(other_gaps, 3)
+    sums[BEST_MAPQ] = max(sums[BEST_MAPQ], min(read["mapq"], 60))
+    sums[BEST_END_DISTANCE] = max(sums[BEST_END_DISTANCE], end_distance)

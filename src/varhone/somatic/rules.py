@@ -1,0 +1,31 @@
+"""What a user may change about which alleles are looked at. The defaults are the NeuSomatic paper's."""
+
+from dataclasses import dataclass
+
+from varhone.errors import require_range
+from varhone.reads.flags import DUPLICATE, UNTRUSTED
+
+
+@dataclass(frozen=True)
+class CandidateRules:
+    """An allele is a candidate if the tumour shows it at a high enough fraction, or in enough reads."""
+
+    min_mapq: int = 10
+    keep_duplicates: bool = False
+    """For amplicons, where marking duplicates flags nearly every read."""
+    snv_min_fraction: float = 0.03
+    snv_min_reads: int = 3
+    snv_min_quality: int = 20
+    """At least one base that shows the SNV must be this good."""
+    short_indel_min_fraction: float = 0.02
+    short_indel_min_reads: int = 2
+    """These two are for indels of one base."""
+    long_indel_min_fraction: float = 0.03
+
+    @property
+    def ignored_flags(self) -> int:
+        return UNTRUSTED & ~DUPLICATE if self.keep_duplicates else UNTRUSTED
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            require_range(name, value, 0, 1 if name.endswith("fraction") else float("inf"))

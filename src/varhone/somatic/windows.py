@@ -1,0 +1,68 @@
+"""Walking a tumour and its normal together, one bounded window of scanned reads at a time."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from varhone.execution.plan import Part
+from varhone.genome.reference import Reference, Stretch
+from varhone.reads.alignments import Alignments
+from varhone.reads.records import Reads
+from varhone.reads.stream import ReadStream
+from varhone.somatic.scan import Scan, pack, scan
+
+HALO = 1000
+"""Nothing about a candidate may depend on a read farther away than this.
+
+Each window holds every read within the halo of its positions, which is what makes records the same
+wherever windows and parts are cut.
+"""
+WINDOW_BYTES = 12 << 20
+
+
+class Sample(NamedTuple):
+    reads: Reads
+    scan: Scan
+
+
+class Window(NamedTuple):
+    contig: str
+    start: int
+    stop: int
+    stretch: Stretch
+    tumor: Sample
+    normal: Sample
+    min_mapq: int
+
+
+class PairWalker:
+    """Not thread-safe: give each thread its own."""
+
+    def __init__(
+        self, tumor: Alignments, normal: Alignments, reference: Path, min_mapq: int, ignored_flags: int
+    ) -> None:
+        self._reference, self._min_mapq = Reference(reference), min_mapq
+        self._tumor = ReadStream(tumor, reference, ignored_flags)
+        self._normal = ReadStream(normal, reference, ignored_flags)
+
+    def windows(self, part: Part) -> Iterator[Window]:
+        """Windows that tile those places of the part where the tumour has reads; each replaces the last."""
+        contig, start, stop = part
+        for stream in (self._tumor, self._normal):
+            stream.seek(contig, start - HALO, stop + HALO)
+        while start < stop:
+            first, at_least = start - HALO, start + 2 * HALO
+            tumor, last = self._tumor.take(first, at_least, stop + HALO, WINDOW_BYTES)
+            normal, last = self._normal.take(first, at_least, last, WINDOW_BYTES)
+            if len(tumor.table):
+                yield self._scanned(contig, start, last - HALO, tumor, normal)
+            start = last - HALO
+
+    def _scanned(self, contig: str, start: int, stop: int, tumor: Reads, normal: Reads) -> Window:
+        tables = [reads.table for reads in (tumor, normal) if len(reads.table)]
+        first = min(int(table["start"][0]) for table in tables)
+        last = max(int(table["reach"][-1]) for table in tables)
+        stretch = self._reference.stretch(contig, first - HALO, last + HALO)
+        packed = pack(stretch)
+        samples = [Sample(reads, scan(reads, stretch, packed, self._min_mapq)) for reads in (tumor, normal)]
+        return Window(contig, start, stop, stretch, samples[0], samples[1], self._min_mapq)

@@ -1,0 +1,1 @@
+"""Simulated, spiked and mixed reads."""

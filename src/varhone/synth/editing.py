@@ -1,0 +1,109 @@
+"""Writing variants into one aligned read, keeping its length, its errors and their qualities."""
+
+import random
+from array import array
+from collections.abc import Sequence
+
+import numpy as np
+import pysam
+
+from varhone.genome.bases import decode, encode
+from varhone.genome.reference import Stretch
+from varhone.genome.variants import Variant
+from varhone.reads.records import ASSUMED_QUALITY, HARD_CLIP, INSERTION, SOFT_CLIP, is_aligned, uses_reference
+from varhone.synth.aligner import GAP_EXTEND, GAP_OPEN, MISMATCH, align
+
+MARGIN = 2000
+"""How much reference must lie on each side of a read; no edit moves a read farther than this."""
+_BAND = 8
+_NEAR_END = 15
+
+
+def edit_read(read: pysam.AlignedSegment, variants: Sequence[Variant], stretch: Stretch, rng: random.Random) -> None:
+    """Apply sorted, non-overlapping substitutions and plain indels, then align the read again if need be."""
+    length = read.query_length
+    places = _places(read)
+    left, right = int(places[0]), int(places[-1]) + 1
+    # Reference on both sides makes up for deleted bases.
+    pad = sum(max(len(variant.ref) - len(variant.alt), 0) for variant in variants)
+    original = np.array(read.query_qualities or [ASSUMED_QUALITY] * length)
+    places = np.concatenate([np.arange(left - pad, left), places, np.arange(right, right + pad)])
+    bases = stretch.codes[places - stretch.origin]
+    bases[pad : pad + length] = encode(read.query_sequence or "")
+    rows = np.stack([places, bases, np.pad(original, pad, "symmetric") if pad else original])
+    for variant in reversed(variants):
+        rows = _apply(rows, variant, rng)
+
+    first, last = np.searchsorted(rows[0], [left, right]).tolist()
+    lost_first = first == rows.shape[1] or rows[0, first] != left
+    if lost_first or (rows[0, last - 1] == right - 1 and rng.random() < 0.5):
+        first = last - length
+    first = min(max(first, 0), rows.shape[1] - length)
+    places, bases, qualities = rows[:, first : first + length]
+    had_qualities = read.query_qualities is not None
+    read.query_sequence = decode(bases)
+    if had_qualities:
+        read.query_qualities = array("B", qualities.tolist())
+
+    inner_start, inner_stop = read.reference_start + _NEAR_END, (read.reference_end or 0) - _NEAR_END
+    if any(v.is_indel or v.position < inner_start or v.stop > inner_stop for v in variants):
+        band = _BAND + sum(len(variant.alt) for variant in variants)
+        start, stop = max(int(places[0]) - band, 0), min(int(places[-1]) + band, stretch.contig_length)
+        _realign(read, bases.astype(np.uint8), start, stretch.codes[start - stretch.origin : stop - stretch.origin])
+
+
+def _places(read: pysam.AlignedSegment) -> np.ndarray:
+    """Each base's reference position: clips run on from the alignment, insertions repeat their anchor."""
+    pieces, at = [], read.reference_start - read.query_alignment_start
+    for operation, length in read.cigartuples or []:
+        if is_aligned(operation) or operation == SOFT_CLIP:
+            pieces.append(np.arange(at, at + length))
+        elif operation == INSERTION:
+            pieces.append(np.full(length, at - 1))
+        at += length * (uses_reference(operation) or operation == SOFT_CLIP)
+    return np.concatenate(pieces)
+
+
+def _apply(rows: np.ndarray, variant: Variant, rng: random.Random) -> np.ndarray:
+    places, bases, qualities = rows
+    if not variant.is_indel:
+        for at, (old, new) in enumerate(zip(encode(variant.ref), encode(variant.alt), strict=True), variant.position):
+            index = np.searchsorted(places, at)
+            # A base that was misread stays misread.
+            if index < len(places) and places[index] == at and bases[index] == old:
+                bases[index] = _as_read(new, qualities[index], rng)
+        return rows
+    cut, resume = np.searchsorted(places, [variant.position + 1, variant.stop]).tolist()
+    nearby = qualities[max(cut - 10, 0) : cut + 10].tolist()
+    inserted = []
+    for base in encode(variant.alt[1:]):
+        quality = rng.choice(nearby)
+        inserted.append((variant.position, _as_read(base, quality, rng), quality))
+    return np.hstack([rows[:, :cut], np.array(inserted, np.int64).reshape(-1, 3).T, rows[:, resume:]])
+
+
+def _as_read(base: int, quality: int, rng: random.Random) -> int:
+    return 1 << rng.randrange(4) if rng.random() < 10 ** (-quality / 10) else base
+
+
+def _realign(read: pysam.AlignedSegment, bases: np.ndarray, start: int, reference: np.ndarray) -> None:
+    old = read.cigartuples or []
+    offset, cigar = align(bases, reference)
+    read.reference_start = start + offset
+    read.cigartuples = old[: old[0][0] == HARD_CLIP] + cigar + old[len(old) - (old[-1][0] == HARD_CLIP) :]
+
+
+def edits_and_score(read: pysam.AlignedSegment, stretch: Stretch) -> tuple[int, int]:
+    """A read's NM, and its alignment score by BWA-MEM's rules."""
+    bases = encode(read.query_sequence or "")
+    offset, at = read.query_alignment_start, read.reference_start - stretch.origin
+    edits = score = 0
+    for operation, length in read.cigartuples or []:
+        if is_aligned(operation):
+            wrong = int(np.count_nonzero(bases[offset : offset + length] != stretch.codes[at : at + length]))
+            edits, score = edits + wrong, score + length - wrong * (1 + MISMATCH)
+        elif operation in (pysam.CINS, pysam.CDEL):
+            edits, score = edits + length, score - GAP_OPEN - GAP_EXTEND * length
+        offset += length * (is_aligned(operation) or operation == INSERTION)
+        at += length * uses_reference(operation)
+    return edits, score

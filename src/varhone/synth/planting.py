@@ -1,0 +1,116 @@
+"""Deciding what to plant where, and in which fragments."""
+
+import hashlib
+import math
+import random
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from varhone.errors import require_range
+from varhone.genome.regions import Regions
+from varhone.genome.variants import Variant
+from varhone.synth.drawing import MAX_INDEL, Sequence, draw_variant, repeats
+
+_APART = 3
+
+
+@dataclass(frozen=True)
+class Planting:
+    spacing: int = 300
+    """Mean distance between planted sites."""
+    min_fraction: float = 0.04
+    max_fraction: float = 0.6
+    """Somatic allele fractions are log-uniform between these."""
+    contamination: float = 0.0
+    """The share of tumour in the normal."""
+    indel_share: float = 0.45
+    decoy_share: float = 0.35
+    """Sites planted in both samples, as germline variants or shared noise, so that editing is no clue."""
+
+    def __post_init__(self) -> None:
+        require_range("spacing", self.spacing, 20)
+        require_range("max_fraction", self.max_fraction, 0.001, 1)
+        require_range("min_fraction", self.min_fraction, 0.001, self.max_fraction)
+        for name in ("contamination", "indel_share", "decoy_share"):
+            require_range(name, getattr(self, name), 0, 1)
+
+
+@dataclass
+class Site:
+    variant: Variant
+    fractions: tuple[float, float]
+    """In the tumour and in the normal."""
+    somatic: bool
+    haplotype: int
+    """Sites with the same number are carried by the same fragments."""
+    carriers: set[str] = field(default_factory=set)
+    """The tumour's fragments that were edited."""
+
+
+def chance(name: str, salt: object) -> float:
+    """A number in [0, 1) that is the same for both reads of a fragment."""
+    return int.from_bytes(hashlib.blake2b(f"{salt} {name}".encode(), digest_size=6).digest()) / (1 << 48)
+
+
+class SiteIndex:
+    def __init__(self, sites: list[Site]) -> None:
+        self.sites = sites
+        self._stops = [site.variant.stop for site in sites]
+
+    def overlapping(self, start: int, stop: int) -> Iterator[Site]:
+        index = bisect_left(self._stops, start + 1)
+        while index < len(self.sites) and self.sites[index].variant.position < stop:
+            yield self.sites[index]
+            index += 1
+
+
+def plan_sites(
+    sequence: Sequence, start: int, stop: int, allowed: Regions, planting: Planting, rng: random.Random
+) -> list[Site]:
+    """Sorted sites in [start, stop) that overlap nothing but `allowed`."""
+    sites: list[Site] = []
+    position = free_from = start
+    edges = allowed.on(sequence.contig).ravel()
+    while True:
+        # Real variants come in clusters too, on one haplotype or beside a germline variant.
+        clustered = bool(sites) and rng.random() < 0.12
+        gap = rng.expovariate(1 / 25) if clustered else planting.spacing * rng.uniform(0.35, 1.65)
+        position = max(position + int(gap), free_from)
+        if position >= stop:
+            return sites
+        variant = draw_variant(sequence, position, planting.indel_share * (0.3 if clustered else 1), rng)
+        if variant is None:
+            position += 1
+            continue
+        reach = _reach(sequence, variant)
+        first, last = edges.searchsorted([variant.position, reach - 1], "right")
+        if first != last or first % 2 == 0 or reach > stop:
+            position += 1
+            continue
+        if clustered and rng.random() < 0.5:
+            sites.append(Site(variant, sites[-1].fractions, sites[-1].somatic, sites[-1].haplotype))
+        else:
+            sites.append(Site(variant, *_draw_fractions(planting, rng), rng.getrandbits(48)))
+        # A gap and a change close beside it have several equally good alignments, and so no one truth.
+        free_from = reach + (4 * _APART if variant.is_indel else rng.choice([0, _APART, 4 * _APART]))
+        position = reach
+
+
+def _reach(sequence: Sequence, variant: Variant) -> int:
+    """The end of a variant, or of the repeat that it changes."""
+    if not variant.is_indel:
+        return variant.stop
+    found = repeats(sequence, variant.position + 1, variant.stop + MAX_INDEL)
+    return max([variant.stop, *(stop for start, stop, _ in found if start <= variant.stop)]) + _APART
+
+
+def _draw_fractions(planting: Planting, rng: random.Random) -> tuple[tuple[float, float], bool]:
+    if rng.random() >= planting.decoy_share:
+        fraction = math.exp(rng.uniform(math.log(planting.min_fraction), math.log(planting.max_fraction)))
+        if rng.random() < 0.03:
+            fraction = rng.uniform(fraction, min(2 * planting.max_fraction, 1))  # with the other copy lost
+        return (fraction, fraction * planting.contamination), True
+    noise, unbalanced = math.exp(rng.uniform(math.log(0.01), math.log(0.25))), rng.uniform(0.03, 1)
+    kinds = [(0.5, 0.5), (unbalanced, 0.5), (1.0, 1.0), (noise, noise)]
+    return rng.choices(kinds, [55, 30, 3, 12])[0], False

@@ -1,0 +1,137 @@
+"""A random reference and paired short reads from it, for the demo, the tests and depths that real data lack."""
+
+import random
+from array import array
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pysam
+
+from varhone.files import PathArg, staged
+from varhone.genome.bases import decode
+from varhone.genome.reference import Reference, Stretch
+from varhone.genome.regions import Regions
+from varhone.reads.flags import PAIRED, PROPER_PAIR, REVERSE, SECOND_MATE
+from varhone.synth.bams import Read, sorted_bam
+from varhone.synth.drawing import Sequence, repeats, slip
+from varhone.synth.editing import MARGIN, edit_read, edits_and_score
+from varhone.synth.planting import Planting, Site, SiteIndex, chance, plan_sites
+
+_GERMLINE = Planting(spacing=1000, indel_share=0.15, decoy_share=0, min_fraction=0.5, max_fraction=0.5)
+_MATE_REVERSE, _FIRST_MATE = 0x20, 0x40
+_BATCH = 5000
+
+
+def simulate_reference(output: PathArg, lengths: dict[str, int], seed: int = 0) -> Path:
+    """Write an indexed FASTA of random sequence with a short tandem repeat every few hundred bases."""
+    rng = random.Random(seed)
+    with staged(Path(output)) as draft:
+        with draft.open("w") as fasta:
+            for contig, length in lengths.items():
+                text = ""
+                while len(text) < length:
+                    unit = "".join(rng.choices("ACGT", [3, 1, 1, 3], k=rng.choice([1, 1, 1, 2, 2, 3, 4])))
+                    text += "".join(rng.choices("ACGT", [3, 2, 2, 3], k=rng.randint(50, 900)))
+                    text += unit * (4 + int(rng.expovariate(0.2)))
+                fasta.write(f">{contig}\n")
+                fasta.writelines(f"{text[at : min(at + 60, length)]}\n" for at in range(0, length, 60))
+        pysam.faidx(str(draft.absolute()))
+    return Path(output)
+
+
+def simulate_sample(
+    reference: PathArg,
+    output: PathArg,
+    *,
+    depth: float = 60,
+    read_length: int = 150,
+    fragment_length: int = 380,
+    hidden_error_rate: float = 1e-4,
+    slippage: float = 1.0,
+    seed: int = 0,
+) -> Path:
+    """Write one person's indexed BAM; the seed also picks the person's germline variants.
+
+    Bases are misread as often as their qualities say. `hidden_error_rate` adds errors that qualities do not
+    show, as PCR makes; `slippage` scales how often a fragment gains or loses a unit of a repeat.
+    """
+    genome, rng = Reference(reference), random.Random(seed)
+    with staged(Path(output)) as draft, sorted_bam(draft, genome.lengths, f"person{seed}", 1) as writer:
+        for number, (contig, length) in enumerate(genome.lengths.items()):
+            stretch = genome.stretch(contig, -MARGIN, length + MARGIN)
+            sequence = Sequence(contig, -MARGIN, decode(stretch.codes))
+            sites = SiteIndex(_germline_and_slips(sequence, length, slippage, rng))
+            generator = np.random.default_rng([seed, number])
+            layout = _lay_out(length, depth, read_length, fragment_length, generator)
+            for read in _reads(writer.header, number, layout, stretch, read_length, hidden_error_rate, generator):
+                name, start = read.query_name or "", read.reference_start
+                near = sites.overlapping(start, start + read_length)
+                carried = [site.variant for site in near if chance(name, site.haplotype) < site.fractions[0]]
+                if carried:
+                    edit_read(read, carried, stretch, rng)
+                read.set_tags(list(zip(("NM", "AS"), edits_and_score(read, stretch), strict=True)))
+                writer.add(read, ("NM", "AS"), bool(carried))
+            writer.flush()
+    return Path(output)
+
+
+def _germline_and_slips(sequence: Sequence, length: int, slippage: float, rng: random.Random) -> list[Site]:
+    tracts = [tract for tract in repeats(sequence, 1, length - 1) if tract[1] - tract[0] >= 8]
+    whole = Regions([(sequence.contig, 0, length)])
+    plain = whole.without(Regions((sequence.contig, start - 2, stop + 2) for start, stop, _ in tracts))
+    sites = plan_sites(sequence, 0, length, plain, _GERMLINE, rng)
+    for site in sites:
+        site.fractions = (1.0, 1.0) if rng.random() < 0.35 else (0.5, 0.5)
+    for start, stop, unit in tracts:
+        rate = min(slippage * rng.lognormvariate(0, 0.6) * 1e-5 * ((stop - start) / len(unit)) ** 2.8, 0.3)
+        variant = slip(sequence, start, unit, rng.choice([-1, -1, 1]))
+        if "N" not in variant.ref:
+            sites.append(Site(variant, (rate, rate), False, rng.getrandbits(48)))
+    return sorted(sites, key=lambda site: site.variant)
+
+
+def _lay_out(
+    length: int, depth: float, read_length: int, fragment_length: int, generator: np.random.Generator
+) -> np.ndarray:
+    """One row a read, in order of start: start, fragment number, flag, mate's start, signed fragment size."""
+    count = int(length * depth / (2 * read_length)) if length >= read_length else 0
+    sizes = generator.normal(fragment_length, fragment_length / 4, count).clip(read_length, length).astype(int)
+    lefts = generator.integers(-sizes // 2, length - sizes // 2).clip(0, length - sizes)
+    rights, numbers = lefts + sizes - read_length, np.arange(count)
+    first = generator.choice([_FIRST_MATE, SECOND_MATE], count)
+    paired = PAIRED | PROPER_PAIR
+    forward = np.column_stack([lefts, numbers, paired | _MATE_REVERSE | first, rights, sizes])
+    backward = np.column_stack([rights, numbers, paired | REVERSE | _FIRST_MATE + SECOND_MATE - first, lefts, -sizes])
+    rows = np.vstack([forward, backward])
+    return rows[np.argsort(rows[:, 0], kind="stable")]
+
+
+def _reads(
+    header: pysam.AlignmentHeader,
+    contig: int,
+    layout: np.ndarray,
+    stretch: Stretch,
+    read_length: int,
+    hidden_error_rate: float,
+    generator: np.random.Generator,
+) -> Iterator[Read]:
+    for first in range(0, len(layout), _BATCH):
+        rows = layout[first : first + _BATCH]
+        shape = len(rows), read_length
+        # Poor bases grow commoner along a read, and cluster in poor reads.
+        poor = generator.lognormal(-3.8, 1, (len(rows), 1)) * np.linspace(0.4, 2, read_length)
+        good = generator.normal(36, 3, shape).clip(25, 41)
+        qualities = np.where(generator.random(shape) < poor, generator.integers(6, 26, shape), good).astype(np.uint8)
+        qualities = np.where(rows[:, [2]] & REVERSE, qualities[:, ::-1], qualities)
+        bases = stretch.codes[rows[:, [0]] - stretch.origin + np.arange(read_length)]
+        wrong = generator.random(shape) < (10 ** (qualities / -10) + hidden_error_rate) * 4 / 3
+        bases[wrong] = 1 << generator.integers(0, 4, wrong.sum())
+        for (start, fragment, flag, mate_start, size), codes, scores in zip(rows.tolist(), bases, qualities, strict=True):
+            read = Read(header)
+            read.query_name, read.flag, read.mapping_quality = f"{contig}:{fragment}", flag, 60
+            read.reference_id = read.next_reference_id = contig
+            read.reference_start, read.next_reference_start, read.template_length = start, mate_start, size
+            read.query_sequence, read.cigartuples = decode(codes), [(pysam.CMATCH, read_length)]
+            read.query_qualities = array("B", scores.tobytes())
+            yield read
