@@ -1,3 +1,46 @@
-"""Neural variant calling at the speed of reading the files."""
+"""Neural variant calling at the speed of reading the files.
+
+Each command is one function here. They are imported on first use, so `import varhone` is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from varhone.errors import InputError
+
+if TYPE_CHECKING:
+    from varhone.demonstration import demo as demo
+    from varhone.evaluate.somatic import evaluate_somatic as evaluate_somatic
+    from varhone.models.file import load_model as load_model
+    from varhone.somatic.caller import call_somatic as call_somatic
+    from varhone.somatic.rules import CandidateRules as CandidateRules
+    from varhone.synth.mix import mix as mix
+    from varhone.synth.settings import Planting as Planting
+    from varhone.synth.spike import spike as spike
+    from varhone.training.somatic import train_somatic as train_somatic
 
 __version__ = "0.1.0"
+_HOMES = {
+    "CandidateRules": "somatic.rules",
+    "Planting": "synth.settings",
+    "call_somatic": "somatic.caller",
+    "demo": "demonstration",
+    "evaluate_somatic": "evaluate.somatic",
+    "load_model": "models.file",
+    "mix": "synth.mix",
+    "spike": "synth.spike",
+    "train_somatic": "training.somatic",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'varhone' has no attribute {name!r}")
+    try:
+        return getattr(import_module(f"varhone.{_HOMES[name]}"), name)
+    except ModuleNotFoundError as error:
+        if error.name not in ("torch", "onnx"):
+            raise
+        raise InputError(
+            "training", f"needs {error.name}", "install varhone with its [train] extra"
+        ) from None

@@ -33,7 +33,9 @@ def numbered_lines(path: PathArg) -> Iterator[tuple[int, str]]:
                 if stripped := line.strip():
                     yield number, stripped
     except UnicodeDecodeError:
-        raise InputError(file, "not UTF-8 text", "save it as UTF-8, or name it .gz if it is gzipped") from None
+        raise InputError(
+            file, "not UTF-8 text", "save it as UTF-8, or name it .gz if it is gzipped"
+        ) from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(file, "not a whole gzip file", "copy or compress it again") from None
 

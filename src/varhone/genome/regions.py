@@ -92,7 +92,9 @@ def _bed_intervals(bed: PathArg, reference: Reference) -> Iterator[Interval]:
             continue
         contig, where = fields[0], f"{bed}, line {number}"
         known = contig in reference.lengths
-        if not known and (contig.startswith(("#", "track", "browser")) or _COLUMN_TITLES.match(" ".join(fields))):
+        if not known and (
+            contig.startswith(("#", "track", "browser")) or _COLUMN_TITLES.match(" ".join(fields))
+        ):
             continue
         if len(fields) < 3 or not (fields[1].isdecimal() and fields[2].isdecimal()):
             raise InputError(where, f"{line[:60]!r} is not contig, start, end", "mend it or start it with #")

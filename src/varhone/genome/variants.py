@@ -52,26 +52,32 @@ def read_variants(vcf: PathArg, reference: Reference) -> Iterator[tuple[Variant,
     Lines are split here because htslib refuses files that truth sets and older callers really write
     (undeclared contigs and keys, no header), and cannot seek a plain gzip file.
     """
-    is_vcf = False
+    is_empty = True
     for number, line in numbered_lines(vcf):
-        is_vcf = True
-        if line.startswith("#"):
-            continue
-        fields, where = line.split("\t"), f"{vcf}, line {number}"
-        if len(fields) < 8 or not fields[1].isdecimal():
-            raise InputError(where, "not a VCF record", "give a VCF with its eight tab-separated columns")
-        contig, position, ref = fields[0], int(fields[1]) - 1, fields[3].upper()
-        if contig not in reference.lengths:
-            raise reference.unknown_contig(where, contig)
-        alts = [alt for alt in fields[4].upper().split(",") if _PLAIN_ALLELE.fullmatch(alt)]
-        if not alts or not _PLAIN_ALLELE.fullmatch(ref):
-            continue
-        actual = reference.sequence(contig, position, position + len(ref))
-        if actual != ref and "N" not in actual + ref:
-            cause = f"REF is {ref[:20]} but {reference.path} has {actual[:20]} at {contig}:{position + 1}"
-            raise InputError(where, cause, "use files made for the same reference")
-        for alt in alts:
-            for variant in normalise(Variant(contig, position, ref, alt), reference):
-                yield variant, fields
-    if not is_vcf:
+        is_empty = False
+        if not line.startswith("#"):
+            fields = line.split("\t")
+            yield from (
+                (variant, fields) for variant in line_variants(fields, f"{vcf}, line {number}", reference)
+            )
+    if is_empty:
         raise InputError(vcf, "is empty", "give a VCF; one without records still has its header")
+
+
+def line_variants(fields: list[str], where: PathArg, reference: Reference) -> list[Variant]:
+    """The normalised variants of one VCF line. Symbolic alleles give none."""
+    if len(fields) < 8 or not fields[1].isdecimal():
+        cause = f"{' '.join(fields)[:40]!r} is not a VCF record"
+        raise InputError(where, cause, "give a VCF with its eight tab-separated columns")
+    contig, position, ref = fields[0], int(fields[1]) - 1, fields[3].upper()
+    if contig not in reference.lengths:
+        raise reference.unknown_contig(where, contig)
+    alts = [alt for alt in fields[4].upper().split(",") if _PLAIN_ALLELE.fullmatch(alt)]
+    if not alts or not _PLAIN_ALLELE.fullmatch(ref):
+        return []
+    actual = reference.sequence(contig, position, position + len(ref))
+    outside = position < 0 or position + len(ref) > reference.lengths[contig]
+    if outside or (actual != ref and "N" not in actual + ref):
+        cause = f"REF {ref[:20]} at {contig}:{position + 1} is not what {reference.path} has there"
+        raise InputError(where, cause, "use files made for the same reference")
+    return [variant for alt in alts for variant in normalise(Variant(contig, position, ref, alt), reference)]

@@ -34,7 +34,9 @@ def inspect(path: PathArg, reference: Reference) -> Alignments:
             header = str(opened.header)
     except (OSError, ValueError, NotImplementedError) as error:
         if "truncated" in str(error):
-            raise InputError(file, "is truncated: its end-of-file marker is missing", "copy it again") from None
+            raise InputError(
+                file, "is truncated: its end-of-file marker is missing", "copy it again"
+            ) from None
         raise InputError(file, "is not a readable, aligned BAM or CRAM file", "check the file") from None
     if not (is_bam or is_cram):
         raise InputError(file, "is not BAM or CRAM", "convert it with `samtools sort` and index it")

@@ -56,9 +56,9 @@ class CramSource:
         self._indexed = IndexedFile(path, reference)
         address = new_record()
         weakref.finalize(self, free_record, address).atexit = False
-        self._record = np.frombuffer((ctypes.c_uint8 * _RECORD_BYTES).from_address(address), np.uint8)
+        self._record = np.ctypeslib.as_array((ctypes.c_uint8 * _RECORD_BYTES).from_address(address))
         self._query = 0
-        self._free_query = weakref.finalize(self, free_query, None)
+        self._free_query = weakref.finalize(self, free_query, self._query)
         self._waiting = self._finished = False
 
     def seek(self, contig: int, start: int, stop: int) -> bool:

@@ -17,12 +17,12 @@ MAX_RECORD_BYTES = 1 << 27
 FIXED_BYTES = 36
 """The length field and the fixed fields that begin a record."""
 
-# name, cigar, bases, qualities, tags and next are byte offsets. `reach` is the largest end so far,
+# name, cigar, bases, qualities and next are byte offsets. `reach` is the largest end so far,
 # which makes the reads that overlap a position a range that bisection can find.
 READ = np.dtype(
     [(field, np.int64) for field in ("start", "end", "reach")]
     + [(field, np.int32) for field in ("name", "cigar", "operations", "bases", "qualities", "length")]
-    + [(field, np.int32) for field in ("tags", "next", "flag", "mapq")]
+    + [(field, np.int32) for field in ("next", "flag", "mapq")]
 )
 Read = Any
 """One row of a READ table."""
@@ -113,7 +113,7 @@ def _value_width(kind: int) -> int:
 @helper
 def find_tag(data: np.ndarray, read: Read, name: int) -> int:
     """The offset of the type letter of a whole, well-formed tag, or -1. `name` is its two bytes."""
-    at, end = np.int64(read["tags"]), read["next"]
+    at, end = read["qualities"] + read["length"], read["next"]
     while at + 4 <= end:
         kind = load_u8(data, at + 2)
         after = at + 3 + _value_width(kind)
@@ -166,7 +166,7 @@ def _locate_fields(data: np.ndarray, at: int, size: int, read: Read) -> bool:
         return False
     read["name"], read["cigar"], read["operations"] = at + FIXED_BYTES, cigar, operations
     read["bases"], read["qualities"], read["length"] = bases, qualities, length
-    read["tags"], read["next"] = qualities + length, at + 4 + size
+    read["next"] = at + 4 + size
     read["flag"], read["mapq"] = load_u16(data, at + 18), load_u8(data, at + 13)
     if operations == 2 and load_u32(data, cigar) == length << 4 | SOFT_CLIP:
         tag = find_tag(data, read, _CG)  # where a CIGAR of over 65,535 elements is kept

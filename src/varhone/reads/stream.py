@@ -104,7 +104,9 @@ class ReadStream:
             self._drop_bytes(self._parsed)
         if self._filled > MAX_WINDOW_BYTES:
             cause = f"has over 2 GB of reads within a few kb of {self._place()}"
-            raise InputError(self._alignments.path, cause, "downsample it, or leave that place out of the regions")
+            raise InputError(
+                self._alignments.path, cause, "downsample it, or leave that place out of the regions"
+            )
         if self._filled + _ROOM + _SLACK > len(self._data):
             larger = np.empty(2 * len(self._data), np.uint8)
             larger[: self._filled] = self._data[: self._filled]

@@ -15,7 +15,9 @@ from varhone.somatic.windows import Window
 DEL, INS, SUBSTITUTION = 0, 1, 3
 MAX_TRACT = 250
 
-CANDIDATE = np.dtype([(field, np.int64) for field in ("id", "position", "kind", "length", "pool_at", "tract")])
+CANDIDATE = np.dtype(
+    [(field, np.int64) for field in ("id", "position", "kind", "length", "pool_at", "tract")]
+)
 """An indel follows the base at `position`, and could slide `tract` bases right and mean the same."""
 
 
@@ -68,5 +70,7 @@ def as_variants(candidates: np.ndarray, window: Window) -> list[Variant]:
         at = position - window.stretch.origin
         ref = decode(window.stretch.codes[at : at + 1 + length * (kind == DEL)])
         bases = "" if kind == DEL else decode(window.tumor.scan.pool[pool_at : pool_at + length])
-        variants.append(Variant(window.contig, position, ref, bases if kind == SUBSTITUTION else ref[0] + bases))
+        variants.append(
+            Variant(window.contig, position, ref, bases if kind == SUBSTITUTION else ref[0] + bases)
+        )
     return variants

@@ -24,7 +24,10 @@ def count_features(window: Window, tumor: Tally, normal: Tally, candidates: np.n
         own = np.where(is_gap(ids), [[0], [1]], [[1], [0]]) * sums[READS]
         lone = tally.around(positions, _NEIGHBOURHOOD, np.stack([(reads == 1) & (good == 1) & ~gap]))[0]
         counts += [*sums, depth, lone]
-        counts += [*tally.around(positions, 0, by_kind) - own, *tally.around(positions, _BESIDE, by_kind) - own]
+        counts += [
+            *tally.around(positions, 0, by_kind) - own,
+            *tally.around(positions, _BESIDE, by_kind) - own,
+        ]
         ratios += [np.sqrt(sums[READS] / np.maximum(depth, 1))]
 
     # Other recurrent alleles nearby: private to the tumour, or shared with the normal.

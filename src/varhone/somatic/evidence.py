@@ -1,5 +1,7 @@
 """The fragments of one sample at each candidate, summed by the allele that they support."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from varhone.compiled import helper, kernel, load_u8
@@ -15,7 +17,7 @@ from varhone.reads.records import (
 from varhone.somatic.candidates import DEL, SUBSTITUTION
 from varhone.somatic.gaps import CLIP_REACH
 from varhone.somatic.scan import GAPS, GOOD_MISMATCHES, GOOD_QUALITY, MISMATCHES
-from varhone.somatic.support import ALT, OTHER, SILENT, indel_support, substitution_support
+from varhone.somatic.support import ALT, OTHER, REF, SILENT, indel_support, substitution_support
 from varhone.somatic.windows import Sample, Window
 
 (
@@ -52,6 +54,21 @@ _AGREE, _DISAGREE = 1, 2
 _DECISIVE_QUALITY = 10
 _CLIP_SLACK = 20
 _ASTERISK = ord("*")
+
+
+class Support(NamedTuple):
+    """Fragment counts. Depth includes those that show a third allele."""
+
+    ref: int
+    alt: int
+    depth: int
+
+
+def supports(evidence: np.ndarray) -> list[tuple[Support, ...]]:
+    """From evidence indexed by candidate and then sample, each candidate's support in each sample."""
+    counts = evidence[..., FRAGMENTS]
+    table = np.stack([counts[..., REF], counts[..., ALT], counts.sum(2)], axis=2)
+    return [tuple(Support(*sample) for sample in samples) for samples in table.tolist()]
 
 
 def gather_evidence(window: Window, sample: Sample, candidates: np.ndarray, pool: np.ndarray) -> np.ndarray:

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from varhone.compiled import helper
+from varhone.compiled import helper, load_u8
 from varhone.genome.reference import Stretch
 from varhone.reads.records import Read, base_at, is_base, quality_at
 
 # An allele's id is its position, shifted, then a code: the base for an SNV, a hash for an indel.
 CODE_BITS = 25
 _FIRST_GAP_CODE = 16
+_PRIME = 33_554_393  # the largest that leaves room for the bases' codes within CODE_BITS
 
 GAP = np.dtype([(field, np.int64) for field in ("id", "read", "deleted", "inserted", "pool_at")])
 """One read's indel after the base at its position. Its inserted bases lie in a shared pool."""
@@ -17,6 +18,7 @@ CLIP_REACH = 400
 """How far from a read's alignment an indel may be found from its clip."""
 _SEED = 12
 _MIN_SEED_QUALITY = 18
+_TRUSTED_QUALITY = 13
 
 
 def is_gap(ids: np.ndarray) -> np.ndarray:
@@ -42,14 +44,14 @@ def note_gap(
             pool[index] = pool[index - 1]
         pool[first] = codes[at]
         anchor, at = anchor - 1, at - 1
-    if not is_base(np.int64(codes[at])):
+    if not is_base(load_u8(codes, at)):
         return False
     digest = 2 * deleted + (inserted > 0)
     for index in range(first, first + inserted):
-        if not is_base(np.int64(pool[index])):
+        if not is_base(load_u8(pool, index)):
             return False
-        digest = (digest * 1_000_003 + np.int64(pool[index])) % 33_554_393
-    gap["id"] = anchor << CODE_BITS | _FIRST_GAP_CODE + digest % ((1 << CODE_BITS) - _FIRST_GAP_CODE)
+        digest = (digest * 1_000_003 + load_u8(pool, index)) % _PRIME
+    gap["id"] = anchor << CODE_BITS | _FIRST_GAP_CODE + digest % _PRIME
     gap["deleted"], gap["inserted"] = deleted, inserted
     return True
 
@@ -67,7 +69,7 @@ def _seed_shift(
         return 0
     nearest, rolling = CLIP_REACH, 0
     for shift in range(-CLIP_REACH // 2, CLIP_REACH - clipped):
-        rolling = (rolling << 4 | np.int64(codes[tip_at + step * shift])) & ((1 << 4 * _SEED) - 1)
+        rolling = (rolling << 4 | load_u8(codes, tip_at + step * shift)) & ((1 << 4 * _SEED) - 1)
         if rolling == seed and abs(shift) < abs(nearest):
             nearest = shift
     return 0 if nearest == CLIP_REACH else nearest
@@ -75,7 +77,9 @@ def _seed_shift(
 
 @helper
 def _differs(data: np.ndarray, read: Read, offset: int, code: int) -> int:
-    return np.int64(base_at(data, read, offset) != code and quality_at(data, read, offset) >= 13)
+    return (
+        1 if base_at(data, read, offset) != code and quality_at(data, read, offset) >= _TRUSTED_QUALITY else 0
+    )
 
 
 @helper
@@ -106,12 +110,12 @@ def note_clipped_gap(
     inserted, examined = max(-shift, 0), clipped + min(aligned, 2 * _SEED)
     errors = 0
     for back in range(_SEED + inserted, examined):
-        errors += _differs(data, read, tip - step * back, np.int64(codes[tip_at - step * back]))
+        errors += _differs(data, read, tip - step * back, load_u8(codes, tip_at - step * back))
     outer, fewest = _SEED, errors
     for back in range(_SEED, examined - inserted - 1):
-        errors += _differs(data, read, tip - step * back, np.int64(codes[tip_at + step * (shift - back)]))
+        errors += _differs(data, read, tip - step * back, load_u8(codes, tip_at + step * (shift - back)))
         inner = back + inserted
-        errors -= _differs(data, read, tip - step * inner, np.int64(codes[tip_at - step * inner]))
+        errors -= _differs(data, read, tip - step * inner, load_u8(codes, tip_at - step * inner))
         if errors < fewest:
             outer, fewest = back + 1, errors
     inner = outer + inserted

@@ -48,7 +48,9 @@ class Inputs:
         parts = plan_parts(self.regions, contigs, MAX_MNV)
 
         def new_worker() -> Callable[[Part], list[Result]]:
-            walker = PairWalker(self.tumor, self.normal, self.reference.path, rules.min_mapq, rules.ignored_flags)
+            walker = PairWalker(
+                self.tumor, self.normal, self.reference.path, rules.min_mapq, rules.ignored_flags
+            )
             return lambda part: [work(window) for window in walker.windows(part)]
 
         done, total = 0, sum(part.size for part in parts)
@@ -91,7 +93,9 @@ def _check_first_reads(sample: Alignments, reference: Reference, regions: Region
         cause = f"holds long reads (median {np.median(lengths):.0f} bases), which are not supported"
         raise InputError(sample.path, cause, f"give reads of up to {LONGEST_SHORT_READ} bases")
     if lengths.sum() > LONGEST_SHORT_READ and mismatches.sum() > _MOST_MISMATCHES * lengths.sum():
-        cause = f"{mismatches.sum() / lengths.sum():.0%} of its first reads' bases differ from {reference.path}"
+        cause = (
+            f"{mismatches.sum() / lengths.sum():.0%} of its first reads' bases differ from {reference.path}"
+        )
         raise InputError(sample.path, cause, "give the reference that the reads were aligned to")
 
 

@@ -18,6 +18,8 @@ LAYOUT = "somatic-1"
 CHANNELS = STORED_CHANNELS + 3
 CENTRE_CHANNEL = STORED_CHANNELS
 COVERAGE_CAP = 300
+COUNT_FEATURES, STATISTICS = 29, 149
+"""The statistics begin with the sieve's count features."""
 
 
 class Described(NamedTuple):

@@ -7,7 +7,7 @@ a candidate on the last two bases of a contig is kept in view.
 
 import numpy as np
 
-from varhone.compiled import helper, kernel
+from varhone.compiled import helper, kernel, load_u8
 from varhone.genome.reference import Stretch
 from varhone.somatic.candidates import DEL, INS
 from varhone.somatic.pileup import (
@@ -78,7 +78,7 @@ def _draw(
             width += 1 + max(integers[0, index], integers[1, index])
             for column in range(columns[index], width):
                 reference_rows[column] = GAP_ROW
-            reference_rows[columns[index]] = row_of(np.int64(stretch.codes[start + index - stretch.origin]))
+            reference_rows[columns[index]] = row_of(load_u8(stretch.codes, start + index - stretch.origin))
         columns[span] = width
 
         for sample in range(2):
@@ -182,7 +182,9 @@ def _to_bytes(
                 for row in range(ROWS):
                     value = cells[sample, shown[index], row, plane]
                     if value > 0:
-                        matrix[1 + 2 * plane + sample, row, margin + index] = int(min(value / divisor, 1.0) * 255)
+                        matrix[1 + 2 * plane + sample, row, margin + index] = int(
+                            min(value / divisor, 1.0) * 255
+                        )
     for index in range(len(shown)):
         share = _total(cells[0], shown[index]) / (coverage[0] + 1e-5)
         matrix[0, reference_rows[shown[index]], margin + index] = int(share * 255)

@@ -6,7 +6,7 @@ a row (gap, A, C, G, T) and a plane.
 
 import numpy as np
 
-from varhone.compiled import helper
+from varhone.compiled import helper, load_u8
 from varhone.genome.reference import Stretch
 from varhone.reads.flags import PROPER_PAIR, REVERSE
 from varhone.reads.records import (
@@ -68,7 +68,7 @@ def measure_slots(
 @helper
 def _is_displaced(stretch: Stretch, position: int) -> bool:
     """What reads show at a reference N goes into one more column of the slot before it."""
-    return position < stretch.contig_length and not is_base(np.int64(stretch.codes[position - stretch.origin]))
+    return position < stretch.contig_length and not is_base(load_u8(stretch.codes, position - stretch.origin))
 
 
 @helper
@@ -106,7 +106,10 @@ def pile_up(
         traits[STRAND], traits[LEFT_CLIP], traits[RIGHT_CLIP] = read["flag"] & REVERSE == 0, 0, 0
         traits[NM], traits[XS] = 100 - _percent(data, read, _NM, 0), 100 - _percent(data, read, _XS, 0)
         traits[AS] = _percent(data, read, _AS, read["length"])
-        traits[PROPER], traits[CLIPPED] = 100 * (read["flag"] & PROPER_PAIR != 0), 100 * (left_clip | right_clip)
+        traits[PROPER], traits[CLIPPED] = (
+            100 * (read["flag"] & PROPER_PAIR != 0),
+            100 * (left_clip | right_clip),
+        )
         _pile_read(data, read, left_clip, right_clip, stretch, start, widths, columns, traits, cells)
     _to_means(cells)
 
@@ -157,7 +160,10 @@ def _pile_read(
                 column = columns[here - 1] + widths[here - 1] if displaced else columns[here]
                 row = GAP_ROW
                 if operation != DELETION:
-                    row, quality = row_of(base_at(data, read, next_offset)), quality_at(data, read, next_offset)
+                    row, quality = (
+                        row_of(base_at(data, read, next_offset)),
+                        quality_at(data, read, next_offset),
+                    )
                     if row == GAP_ROW:
                         continue
                 _observe(cells, column, row, quality, traits)
@@ -177,6 +183,8 @@ def _to_means(cells: np.ndarray) -> None:
             for plane in range(BQ, PLANES):
                 mean = np.float32(cells[column, row, plane]) / count
                 if plane == STRAND:
-                    cells[column, row, plane] = int(mean * np.float32(100) + 0.5) / 100 * cells[column, row, COUNT]
+                    cells[column, row, plane] = (
+                        int(mean * np.float32(100) + 0.5) / 100 * cells[column, row, COUNT]
+                    )
                 elif plane != LEFT_CLIP and plane != RIGHT_CLIP:
                     cells[column, row, plane] = int(mean + 0.5)

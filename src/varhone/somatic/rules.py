@@ -1,14 +1,20 @@
-"""What a user may change about which alleles are looked at. The defaults are the NeuSomatic paper's."""
+"""Which alleles are looked at, and the least evidence that may pass."""
 
 from dataclasses import dataclass
 
 from varhone.errors import require_range
 from varhone.reads.flags import DUPLICATE, UNTRUSTED
 
+MIN_ALT_FRAGMENTS = 2
+MIN_NORMAL_DEPTH = 8
+
 
 @dataclass(frozen=True)
 class CandidateRules:
-    """An allele is a candidate if the tumour shows it at a high enough fraction, or in enough reads."""
+    """An allele is a candidate if the tumour shows it at a high enough fraction, or in enough reads.
+
+    The default fractions and counts are those of the NeuSomatic paper.
+    """
 
     min_mapq: int = 10
     keep_duplicates: bool = False
@@ -29,3 +35,6 @@ class CandidateRules:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             require_range(name, value, 0, 1 if name.endswith("fraction") else float("inf"))
+
+
+DEFAULT_RULES = CandidateRules()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varhone.compiled import helper, kernel, load_i64, lowest_bit
+from varhone.compiled import helper, kernel, load_i64, load_u8, lowest_bit
 from varhone.genome.bases import SAME_AS_REFERENCE
 from varhone.genome.reference import Stretch
 from varhone.reads.records import (
@@ -102,7 +102,7 @@ def _note_mismatches(
             word &= ~(15 << 4 * nibble)
             if index < odd:
                 continue
-            code, expected = base_at(data, read, offset + index), np.int64(stretch.codes[at + index])
+            code, expected = base_at(data, read, offset + index), load_u8(stretch.codes, at + index)
             if code == SAME_AS_REFERENCE:
                 data[read["bases"] + (offset + index >> 1)] |= expected << 4 - 4 * (index & 1)
             elif is_base(code) and is_base(expected):
@@ -175,7 +175,11 @@ def _scan(
                 gap["read"] = row
                 quality = quality_at(data, read, min(offset, read["length"] - 1))
                 events[event_count] = gap["id"] << QUALITY_BITS | quality
-                event_count, gap_count, pool_used = event_count + 1, gap_count + 1, pool_used + gap["inserted"]
+                event_count, gap_count, pool_used = (
+                    event_count + 1,
+                    gap_count + 1,
+                    pool_used + gap["inserted"],
+                )
             offset += length * uses_query(operation)
             position += length * uses_reference(operation)
         blocks[0, block_count], blocks[1, block_count] = block_start, position

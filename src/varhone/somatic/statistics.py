@@ -75,7 +75,9 @@ def _biases(tumor: np.ndarray) -> list[np.ndarray]:
 
 def context_features(stretch: Stretch, candidates: np.ndarray) -> np.ndarray:
     """How repetitive the reference is on each side, for periods 1 to 4, and its GC share."""
-    codes = stretch.codes[candidates["position"][:, None] - stretch.origin + np.arange(-_CONTEXT, _CONTEXT + 1)]
+    codes = stretch.codes[
+        candidates["position"][:, None] - stretch.origin + np.arange(-_CONTEXT, _CONTEXT + 1)
+    ]
     columns = [((codes & 6 != 0) & (codes & 9 == 0)).sum(1)]
     for period in range(1, 5):
         repeats = codes[:, period:] == codes[:, :-period]

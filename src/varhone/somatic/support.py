@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from varhone.compiled import helper
+from varhone.compiled import helper, load_u8
 from varhone.genome.reference import Stretch
 from varhone.reads.records import (
     DELETION,
@@ -30,7 +30,7 @@ _CLEAR_MARGIN = 40
 
 @helper
 def locate(data: np.ndarray, read: Read, position: int) -> tuple[int, int]:
-    """The operation over a position within a read's span, and the read's offset there (after it, in a gap)."""
+    """The operation over a position in a read's span, and the read's offset there (in a gap: after it)."""
     offset, at = 0, read["start"]
     for index in range(read["operations"]):
         operation, length = cigar_step(data, read, index)
@@ -59,21 +59,19 @@ def substitution_support(
         code = base_at(data, read, offset)
         if not is_base(code):
             return SILENT, 0, 0
-        is_ref &= code == np.int64(stretch.codes[position + index - stretch.origin])
-        is_alt &= code == np.int64(pool[candidate["pool_at"] + index])
+        is_ref &= code == load_u8(stretch.codes, position + index - stretch.origin)
+        is_alt &= code == load_u8(pool, candidate["pool_at"] + index)
         quality = min(quality, quality_at(data, read, offset))
     return ALT if is_alt else REF if is_ref else OTHER, quality, offset
 
 
 @helper
-def _misfit(
-    data: np.ndarray, read: Read, offset: int, codes: np.ndarray, at: int, length: int
-) -> int:
+def _misfit(data: np.ndarray, read: Read, offset: int, codes: np.ndarray, at: int, length: int) -> int:
     """Summed qualities of the read's bases, from `offset` on, that differ from codes[at : at + length]."""
     cost = 0
     for index in range(max(0, -offset), min(length, read["length"] - offset)):
         code = base_at(data, read, offset + index)
-        if code != np.int64(codes[at + index]) and is_base(code):
+        if code != load_u8(codes, at + index) and is_base(code):
             cost += min(quality_at(data, read, offset + index), _MISMATCH_CAP)
     return cost
 

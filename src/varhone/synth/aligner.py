@@ -34,7 +34,9 @@ def _align(
         for column in range(len(reference)):
             move = _START if fresh >= diagonal else 0
             unknown = read[row] == N or reference[column] == N
-            score = max(diagonal, fresh) + (-1 if unknown else 1 if read[row] == reference[column] else -MISMATCH)
+            score = max(diagonal, fresh) + (
+                -1 if unknown else 1 if read[row] == reference[column] else -MISMATCH
+            )
             if score - ending > best:
                 best, best_row, best_column = score - ending, row, column
             diagonal = above[column]

@@ -83,7 +83,10 @@ class SortedWriter:
             if read.query_name in self._moved and read.is_paired:
                 fragments[read.query_name].append(read)
         for left, right in (sorted(mates, key=_by_start) for mates in fragments.values() if len(mates) == 2):
-            left.next_reference_start, right.next_reference_start = right.reference_start, left.reference_start
+            left.next_reference_start, right.next_reference_start = (
+                right.reference_start,
+                left.reference_start,
+            )
             size = max(left.reference_end or 0, right.reference_end or 0) - left.reference_start
             left.template_length, right.template_length = size, -size
 
@@ -96,6 +99,18 @@ def sorted_bam(path: Path, lengths: dict[str, int], sample: str, threads: int) -
         "SQ": [{"SN": contig, "LN": length} for contig, length in lengths.items()],
         "RG": [{"ID": sample, "SM": sample}],
     }
-    with pysam.AlignmentFile(str(path), "wb", header=header, threads=threads, format_options=["level=1"]) as file:
+    with pysam.AlignmentFile(
+        str(path), "wb", header=header, threads=threads, format_options=["level=1"]
+    ) as file:
         yield SortedWriter(file, sample)
     pysam.index("-c" if max(lengths.values()) >= _BAI_LIMIT else "-b", str(path.absolute()))
+
+
+@contextmanager
+def pair_bams(folder: Path, lengths: dict[str, int], threads: int) -> Iterator[list[SortedWriter]]:
+    """Writers for a pair folder's tumour and normal."""
+    with (
+        sorted_bam(folder / "tumor.bam", lengths, "tumor", threads) as tumor,
+        sorted_bam(folder / "normal.bam", lengths, "normal", threads) as normal,
+    ):
+        yield [tumor, normal]

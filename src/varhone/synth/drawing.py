@@ -22,13 +22,18 @@ class Sequence(NamedTuple):
 def repeats(sequence: Sequence, start: int, stop: int) -> list[tuple[int, int, str]]:
     """The start, stop and unit of each short tandem repeat in a range."""
     found = _REPEAT.finditer(sequence.text, start - sequence.origin, stop - sequence.origin)
-    return [(match.start() + sequence.origin, match.end() + sequence.origin, match[1] or match[2]) for match in found]
+    return [
+        (match.start() + sequence.origin, match.end() + sequence.origin, match[1] or match[2])
+        for match in found
+    ]
 
 
 def slip(sequence: Sequence, start: int, unit: str, copies: int) -> Variant:
     """The repeat that begins at `start` with `copies` more units, or fewer if that is negative."""
     anchor = sequence.text[start - 1 - sequence.origin]
-    return Variant(sequence.contig, start - 1, anchor + unit * max(-copies, 0), anchor + unit * max(copies, 0))
+    return Variant(
+        sequence.contig, start - 1, anchor + unit * max(-copies, 0), anchor + unit * max(copies, 0)
+    )
 
 
 def draw_variant(sequence: Sequence, position: int, indel_share: float, rng: random.Random) -> Variant | None:
@@ -39,7 +44,9 @@ def draw_variant(sequence: Sequence, position: int, indel_share: float, rng: ran
     if rng.random() >= indel_share:
         ref = sequence.text[at : at + rng.choices([1, 2, 3], [92, 6, 2])[0]]
         return Variant(sequence.contig, position, ref, "".join(_mutate(base, rng) for base in ref))
-    variant = (rng.random() < 0.45 and _draw_slip(sequence, position, rng)) or _draw_indel(sequence, position, rng)
+    variant = (rng.random() < 0.45 and _draw_slip(sequence, position, rng)) or _draw_indel(
+        sequence, position, rng
+    )
     return None if "N" in variant.ref + variant.alt else variant
 
 

@@ -19,7 +19,9 @@ _BAND = 8
 _NEAR_END = 15
 
 
-def edit_read(read: pysam.AlignedSegment, variants: Sequence[Variant], stretch: Stretch, rng: random.Random) -> None:
+def edit_read(
+    read: pysam.AlignedSegment, variants: Sequence[Variant], stretch: Stretch, rng: random.Random
+) -> None:
     """Apply sorted, non-overlapping substitutions and plain indels, then align the read again if need be."""
     length = read.query_length
     places = _places(read)
@@ -49,7 +51,9 @@ def edit_read(read: pysam.AlignedSegment, variants: Sequence[Variant], stretch: 
     if any(v.is_indel or v.position < inner_start or v.stop > inner_stop for v in variants):
         band = _BAND + sum(len(variant.alt) for variant in variants)
         start, stop = max(int(places[0]) - band, 0), min(int(places[-1]) + band, stretch.contig_length)
-        _realign(read, bases.astype(np.uint8), start, stretch.codes[start - stretch.origin : stop - stretch.origin])
+        _realign(
+            read, bases.astype(np.uint8), start, stretch.codes[start - stretch.origin : stop - stretch.origin]
+        )
 
 
 def _places(read: pysam.AlignedSegment) -> np.ndarray:
@@ -67,7 +71,9 @@ def _places(read: pysam.AlignedSegment) -> np.ndarray:
 def _apply(rows: np.ndarray, variant: Variant, rng: random.Random) -> np.ndarray:
     places, bases, qualities = rows
     if not variant.is_indel:
-        for at, (old, new) in enumerate(zip(encode(variant.ref), encode(variant.alt), strict=True), variant.position):
+        for at, (old, new) in enumerate(
+            zip(encode(variant.ref), encode(variant.alt), strict=True), variant.position
+        ):
             index = np.searchsorted(places, at)
             # A base that was misread stays misread.
             if index < len(places) and places[index] == at and bases[index] == old:

@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 
 from varhone.errors import InputError, require_range
@@ -10,8 +9,8 @@ from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, staged_folder
 from varhone.genome.regions import Interval, Regions
 from varhone.somatic.inputs import open_pair
-from varhone.synth.bams import Read, ReadSource, sorted_bam, spans_of
-from varhone.synth.pair import ROLES, PairFolder, write_labels
+from varhone.synth.bams import Read, ReadSource, pair_bams, spans_of
+from varhone.synth.pair import PairFolder, write_labels
 from varhone.synth.planting import chance
 from varhone.synth.survey import MIN_DEPTH, Allele, survey
 
@@ -33,7 +32,7 @@ def mix(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> PairFolder:
-    """Write a pair folder whose normal is `host`, and whose tumour is `purity` parts `donor` to the rest `host`.
+    """Write a pair folder whose normal is `host`, and whose tumour is `purity` `donor` and the rest `host`.
 
     `contamination` is the donor's share of the normal. No fragment is used twice, so `depth` defaults to the
     most that the reads allow; `normal_depth` defaults to `depth`.
@@ -48,13 +47,18 @@ def mix(
     with staged_folder(Path(output)) as folder:
         covered, alleles, available = survey(inputs, threads)
         if not covered.size:
-            raise InputError(donor, f"has no place where it and {host} have {MIN_DEPTH} reads", "give deeper samples")
+            raise InputError(
+                donor, f"has no place where it and {host} have {MIN_DEPTH} reads", "give deeper samples"
+            )
         # By person (donor, host), then by role (tumour, normal).
         parts = ((purity, contamination), (1 - purity, 1 - contamination))
         if depth is None:
             depth = _deepest(parts, available, normal_depth)
         wanted = (depth, normal_depth or depth)
-        shares = [[part * each / own for part, each in zip(row, wanted, strict=True)] for row, own in zip(parts, available, strict=True)]
+        shares = [
+            [part * each / own for part, each in zip(row, wanted, strict=True)]
+            for row, own in zip(parts, available, strict=True)
+        ]
         for person, share, own in zip(people, shares, available, strict=True):
             if sum(share) > 1.000001:
                 cause = f"has {own:.1f}x, and this mixture needs {sum(share) * own:.1f}x of it"
@@ -73,10 +77,11 @@ def mix(
                     yield int(draw >= shares[person][0]), _renumbered(read, numbers[span[0]], mate)
 
         spans = list(spans_of(covered, lengths))
-        with ExitStack() as stack:
-            writers = [stack.enter_context(sorted_bam(folder / f"{role}.bam", lengths, role, threads)) for role in ROLES]
+        with pair_bams(folder, lengths, threads) as writers:
             for number, span in enumerate(spans, 1):
-                for role, read in heapq.merge(drawn(0, span), drawn(1, span), key=lambda row: row[1].reference_start):
+                for role, read in heapq.merge(
+                    drawn(0, span), drawn(1, span), key=lambda row: row[1].reference_start
+                ):
                     writers[role].add(read, _TAGS)
                 for writer in writers:
                     writer.flush()
@@ -85,11 +90,13 @@ def mix(
 
         truth = [(a.variant, purity * a.first.alt / a.first.depth) for a in alleles if _is_donors_own(a)]
         unsure = Regions(a.interval for a in alleles if not (_is_donors_own(a) or _is_shared(a)))
-        write_labels(folder, inputs.reference, truth, covered.without(unsure))
+        write_labels(folder, Path(output), inputs.reference, truth, covered.without(unsure))
     return PairFolder(Path(output))
 
 
-def _deepest(parts: tuple[tuple[float, float], ...], available: tuple[float, float], normal_depth: float | None) -> float:
+def _deepest(
+    parts: tuple[tuple[float, float], ...], available: tuple[float, float], normal_depth: float | None
+) -> float:
     limits = [
         own / (in_tumor + in_normal) if normal_depth is None else (own - in_normal * normal_depth) / in_tumor
         for (in_tumor, in_normal), own in zip(parts, available, strict=True)

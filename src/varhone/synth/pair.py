@@ -1,5 +1,6 @@
 """The folder that holds a labelled tumour/normal pair, as `spike` and `mix` write it and `train` reads it."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +10,6 @@ from varhone.genome.reference import Reference
 from varhone.genome.regions import Regions
 from varhone.genome.variants import Variant
 from varhone.genome.vcf import write_vcf
-
-ROLES = ("tumor", "normal")
 
 
 @dataclass(frozen=True)
@@ -44,8 +43,14 @@ class PairFolder:
         """Where the truth is complete."""
         return self._first_of("regions.bed")
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.tumor, self.normal, self.reference, self.truth, self.regions
 
-def write_labels(folder: Path, reference: Reference, truth: Iterable[tuple[Variant, float]], judged: Regions) -> None:
+
+def write_labels(
+    folder: Path, output: Path, reference: Reference, truth: Iterable[tuple[Variant, float]], judged: Regions
+) -> None:
     """Write the truth (variants with their expected fractions), its regions and a link to the reference."""
     order = {contig: number for number, contig in enumerate(reference.lengths)}
     records = (
@@ -56,7 +61,9 @@ def write_labels(folder: Path, reference: Reference, truth: Iterable[tuple[Varia
     meta = ['##INFO=<ID=AF,Number=A,Type=Float,Description="Expected allele fraction in the tumour">']
     write_vcf(folder / "truth.vcf.gz", reference, meta, [], records)
     judged.write_bed(folder / "regions.bed")
+    # Links are relative to where the folder will be, so that it can move with its reference.
+    home = output.resolve()
     compressed = Path(f"{reference.path}.gzi").exists()
     for suffix in ("", ".fai", ".gzi")[: 2 + compressed]:
         link = folder / f"reference.fa{'.gz' * compressed}{suffix}"
-        link.symlink_to(Path(f"{reference.path}{suffix}").resolve())
+        link.symlink_to(os.path.relpath(Path(f"{reference.path}{suffix}").resolve(), home))

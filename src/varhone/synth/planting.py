@@ -4,36 +4,14 @@ import hashlib
 import math
 import random
 from bisect import bisect_left
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from varhone.errors import require_range
 from varhone.genome.regions import Regions
 from varhone.genome.variants import Variant
 from varhone.synth.drawing import MAX_INDEL, Sequence, draw_variant, repeats
+from varhone.synth.settings import Planting
 
 _APART = 3
-
-
-@dataclass(frozen=True)
-class Planting:
-    spacing: int = 300
-    """Mean distance between planted sites."""
-    min_fraction: float = 0.04
-    max_fraction: float = 0.6
-    """Somatic allele fractions are log-uniform between these."""
-    contamination: float = 0.0
-    """The share of tumour in the normal."""
-    indel_share: float = 0.45
-    decoy_share: float = 0.35
-    """Sites planted in both samples, as germline variants or shared noise, so that editing is no clue."""
-
-    def __post_init__(self) -> None:
-        require_range("spacing", self.spacing, 20)
-        require_range("max_fraction", self.max_fraction, 0.001, 1)
-        require_range("min_fraction", self.min_fraction, 0.001, self.max_fraction)
-        for name in ("contamination", "indel_share", "decoy_share"):
-            require_range(name, getattr(self, name), 0, 1)
 
 
 @dataclass
@@ -55,14 +33,14 @@ def chance(name: str, salt: object) -> float:
 
 class SiteIndex:
     def __init__(self, sites: list[Site]) -> None:
-        self.sites = sites
+        self._sites = sites
+        self._starts = [site.variant.position for site in sites]
         self._stops = [site.variant.stop for site in sites]
 
-    def overlapping(self, start: int, stop: int) -> Iterator[Site]:
-        index = bisect_left(self._stops, start + 1)
-        while index < len(self.sites) and self.sites[index].variant.position < stop:
-            yield self.sites[index]
-            index += 1
+    def carried_by(self, fragment: str, start: int, stop: int, role: int) -> list[Site]:
+        """The sites under a read that its fragment carries, in the tumour (role 0) or the normal (1)."""
+        under = self._sites[bisect_left(self._stops, start + 1) : bisect_left(self._starts, stop)]
+        return [site for site in under if chance(fragment, site.haplotype) < site.fractions[role]]
 
 
 def plan_sites(

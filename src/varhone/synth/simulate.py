@@ -1,4 +1,4 @@
-"""A random reference and paired short reads from it, for the demo, the tests and depths that real data lack."""
+"""A random reference and paired reads from it: for the demo, the tests and depths that real data lack."""
 
 import random
 from array import array
@@ -16,7 +16,8 @@ from varhone.reads.flags import PAIRED, PROPER_PAIR, REVERSE, SECOND_MATE
 from varhone.synth.bams import Read, sorted_bam
 from varhone.synth.drawing import Sequence, repeats, slip
 from varhone.synth.editing import MARGIN, edit_read, edits_and_score
-from varhone.synth.planting import Planting, Site, SiteIndex, chance, plan_sites
+from varhone.synth.planting import Site, SiteIndex, plan_sites
+from varhone.synth.settings import Planting
 
 _GERMLINE = Planting(spacing=1000, indel_share=0.15, decoy_share=0, min_fraction=0.5, max_fraction=0.5)
 _MATE_REVERSE, _FIRST_MATE = 0x20, 0x40
@@ -64,12 +65,13 @@ def simulate_sample(
             sites = SiteIndex(_germline_and_slips(sequence, length, slippage, rng))
             generator = np.random.default_rng([seed, number])
             layout = _lay_out(length, depth, read_length, fragment_length, generator)
-            for read in _reads(writer.header, number, layout, stretch, read_length, hidden_error_rate, generator):
-                name, start = read.query_name or "", read.reference_start
-                near = sites.overlapping(start, start + read_length)
-                carried = [site.variant for site in near if chance(name, site.haplotype) < site.fractions[0]]
+            for read in _reads(
+                writer.header, number, layout, stretch, read_length, hidden_error_rate, generator
+            ):
+                start = read.reference_start
+                carried = sites.carried_by(read.query_name or "", start, start + read_length, 0)
                 if carried:
-                    edit_read(read, carried, stretch, rng)
+                    edit_read(read, [site.variant for site in carried], stretch, rng)
                 read.set_tags(list(zip(("NM", "AS"), edits_and_score(read, stretch), strict=True)))
                 writer.add(read, ("NM", "AS"), bool(carried))
             writer.flush()
@@ -96,13 +98,17 @@ def _lay_out(
 ) -> np.ndarray:
     """One row a read, in order of start: start, fragment number, flag, mate's start, signed fragment size."""
     count = int(length * depth / (2 * read_length)) if length >= read_length else 0
-    sizes = generator.normal(fragment_length, fragment_length / 4, count).clip(read_length, length).astype(int)
+    sizes = (
+        generator.normal(fragment_length, fragment_length / 4, count).clip(read_length, length).astype(int)
+    )
     lefts = generator.integers(-sizes // 2, length - sizes // 2).clip(0, length - sizes)
     rights, numbers = lefts + sizes - read_length, np.arange(count)
     first = generator.choice([_FIRST_MATE, SECOND_MATE], count)
     paired = PAIRED | PROPER_PAIR
     forward = np.column_stack([lefts, numbers, paired | _MATE_REVERSE | first, rights, sizes])
-    backward = np.column_stack([rights, numbers, paired | REVERSE | _FIRST_MATE + SECOND_MATE - first, lefts, -sizes])
+    backward = np.column_stack(
+        [rights, numbers, paired | REVERSE | _FIRST_MATE + SECOND_MATE - first, lefts, -sizes]
+    )
     rows = np.vstack([forward, backward])
     return rows[np.argsort(rows[:, 0], kind="stable")]
 
@@ -122,12 +128,16 @@ def _reads(
         # Poor bases grow commoner along a read, and cluster in poor reads.
         poor = generator.lognormal(-3.8, 1, (len(rows), 1)) * np.linspace(0.4, 2, read_length)
         good = generator.normal(36, 3, shape).clip(25, 41)
-        qualities = np.where(generator.random(shape) < poor, generator.integers(6, 26, shape), good).astype(np.uint8)
+        qualities = np.where(generator.random(shape) < poor, generator.integers(6, 26, shape), good).astype(
+            np.uint8
+        )
         qualities = np.where(rows[:, [2]] & REVERSE, qualities[:, ::-1], qualities)
         bases = stretch.codes[rows[:, [0]] - stretch.origin + np.arange(read_length)]
         wrong = generator.random(shape) < (10 ** (qualities / -10) + hidden_error_rate) * 4 / 3
         bases[wrong] = 1 << generator.integers(0, 4, wrong.sum())
-        for (start, fragment, flag, mate_start, size), codes, scores in zip(rows.tolist(), bases, qualities, strict=True):
+        for (start, fragment, flag, mate_start, size), codes, scores in zip(
+            rows.tolist(), bases, qualities, strict=True
+        ):
             read = Read(header)
             read.query_name, read.flag, read.mapping_quality = f"{contig}:{fragment}", flag, 60
             read.reference_id = read.next_reference_id = contig

@@ -7,23 +7,16 @@ import numpy as np
 from varhone.genome.regions import Interval, Regions
 from varhone.genome.variants import Variant
 from varhone.somatic.candidates import as_variants, find_candidates
-from varhone.somatic.evidence import FRAGMENTS
+from varhone.somatic.evidence import FRAGMENTS, Support, supports
 from varhone.somatic.inputs import Inputs
 from varhone.somatic.layout import pair_evidence
-from varhone.somatic.rules import CandidateRules
-from varhone.somatic.support import ALT, REF
+from varhone.somatic.rules import DEFAULT_RULES
+from varhone.somatic.support import ALT
 from varhone.somatic.tally import Tally
 from varhone.somatic.windows import Window
 
 MIN_DEPTH = 10
-_RULES = CandidateRules()
 _LEAST_FRACTION = 0.12
-
-
-class Support(NamedTuple):
-    ref: int
-    alt: int
-    depth: int
 
 
 class Allele(NamedTuple):
@@ -56,7 +49,7 @@ def survey(inputs: Inputs, threads: int) -> Survey:
         return intervals, _alleles(window), depths[:, covered].sum(1)
 
     intervals, alleles, bases = [], [], np.zeros(2)
-    for window_intervals, window_alleles, window_bases in inputs.map_windows(look, _RULES, threads):
+    for window_intervals, window_alleles, window_bases in inputs.map_windows(look, DEFAULT_RULES, threads):
         intervals += window_intervals
         alleles += window_alleles
         bases += window_bases
@@ -66,10 +59,10 @@ def survey(inputs: Inputs, threads: int) -> Survey:
 
 
 def _alleles(window: Window) -> list[Allele]:
-    candidates = find_candidates(window, Tally(window.tumor.scan), _RULES, window.start, window.stop)
-    counts = pair_evidence(window, candidates, window.tumor.scan.pool)[..., FRAGMENTS]
-    supports = np.stack([counts[..., REF], counts[..., ALT], counts.sum(2)], axis=2)
-    common = counts[:, 0, ALT] >= np.maximum(_LEAST_FRACTION * counts[:, 0].sum(1), 2)
+    candidates = find_candidates(window, Tally(window.tumor.scan), DEFAULT_RULES, window.start, window.stop)
+    evidence = pair_evidence(window, candidates, window.tumor.scan.pool)
+    counts = evidence[:, 0, :, FRAGMENTS]
+    common = counts[:, ALT] >= np.maximum(_LEAST_FRACTION * counts.sum(1), 2)
     found = candidates[common]
-    rows = zip(as_variants(found, window), found["tract"].tolist(), supports[common].tolist(), strict=True)
-    return [Allele(variant, tract, Support(*first), Support(*second)) for variant, tract, (first, second) in rows]
+    rows = zip(as_variants(found, window), found["tract"].tolist(), supports(evidence[common]), strict=True)
+    return [Allele(variant, tract, *both) for variant, tract, both in rows]

@@ -1,0 +1,12 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Reference = Annotated[Path, Option("--reference", "-r", help="Indexed FASTA, plain or bgzipped.")]
+Regions = Annotated[Path | None, Option(help="BED file of the regions to work on.")]
+Threads = Annotated[int | None, Option(help="Worker threads.  [default: all CPUs]")]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+PairOutput = Annotated[Path, Option("--output", "-o", help="New folder for the pair and its truth.")]

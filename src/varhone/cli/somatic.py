@@ -1,0 +1,165 @@
+"""`varhone somatic`: call, spike, mix, train and evaluate."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import varhone
+from varhone.cli.options import PairOutput, Reference, Regions, Seed, Threads
+from varhone.cli.progress import progress_bar
+from varhone.somatic.rules import DEFAULT_RULES as RULES
+from varhone.somatic.rules import MIN_ALT_FRAGMENTS, MIN_NORMAL_DEPTH
+from varhone.synth.settings import DEFAULT_PLANTING as PLANTING
+
+app = Typer(no_args_is_help=True, help="Call somatic variants, and train and score models for that.")
+_log = logging.getLogger(__name__)
+
+
+@app.command()
+def call(
+    tumor: Annotated[Path, Option("--tumor", "-t", help="Indexed BAM or CRAM of the tumour.")],
+    normal: Annotated[Path, Option("--normal", "-n", help="Indexed BAM or CRAM of the normal.")],
+    reference: Reference,
+    output: Annotated[Path, Option("--output", "-o", help="A .vcf, or a .vcf.gz, which is also indexed.")],
+    regions: Regions = None,
+    threads: Threads = None,
+    model: Annotated[Path | None, Option(help="A model file.  [default: the bundled one]")] = None,
+    exclude: Annotated[Path | None, Option(help="VCF of known alleles to leave out.")] = None,
+    min_qual: Annotated[float | None, Option(help="Least QUAL to pass.  [default: the model's]")] = None,
+    min_normal_depth: Annotated[int, Option(help="Least normal depth to pass.")] = MIN_NORMAL_DEPTH,
+    min_mapq: Annotated[int, Option(help="Reads below this are not counted.")] = RULES.min_mapq,
+    keep_duplicates: Annotated[bool, Option("--keep-duplicates", help="Count duplicate reads.")] = False,
+    snv_min_fraction: Annotated[float, Option(help="SNV candidates need this...")] = RULES.snv_min_fraction,
+    snv_min_reads: Annotated[int, Option(help="...or this many reads...")] = RULES.snv_min_reads,
+    snv_min_quality: Annotated[int, Option(help="...and one base this good.")] = RULES.snv_min_quality,
+    short_indel_min_fraction: Annotated[
+        float, Option(help="Candidate indels of one base need this...")
+    ] = RULES.short_indel_min_fraction,
+    short_indel_min_reads: Annotated[
+        int, Option(help="...or this many reads.")
+    ] = RULES.short_indel_min_reads,
+    long_indel_min_fraction: Annotated[
+        float, Option(help="Longer candidate indels need this.")
+    ] = RULES.long_indel_min_fraction,
+) -> None:
+    """Call somatic SNVs and indels from a tumour and its normal.
+
+    Example: varhone somatic call -t tumor.bam -n normal.bam -r ref.fa -o calls.vcf.gz
+    """
+    rules = varhone.CandidateRules(
+        min_mapq=min_mapq,
+        keep_duplicates=keep_duplicates,
+        snv_min_fraction=snv_min_fraction,
+        snv_min_reads=snv_min_reads,
+        snv_min_quality=snv_min_quality,
+        short_indel_min_fraction=short_indel_min_fraction,
+        short_indel_min_reads=short_indel_min_reads,
+        long_indel_min_fraction=long_indel_min_fraction,
+    )
+    with progress_bar("Calling") as progress:
+        summary = varhone.call_somatic(
+            tumor, normal, reference, output, regions=regions, model=model, exclude=exclude, rules=rules,
+            min_qual=min_qual, min_normal_depth=min_normal_depth, threads=threads, progress=progress,
+        )  # fmt: skip
+    _log.info("wrote %d passing and %d filtered records to %s", summary.passed, summary.filtered, output)
+
+
+@app.command()
+def spike(
+    sample: Annotated[Path, Argument(help="Indexed BAM or CRAM of a sample without somatic variants.")],
+    reference: Reference,
+    output: PairOutput,
+    regions: Regions = None,
+    tumor_share: Annotated[float, Option(help="Share of the fragments for the tumour.")] = 0.5,
+    normal_share: Annotated[float | None, Option(help="[default: the rest]")] = None,
+    spacing: Annotated[int, Option(help="Mean distance between planted sites.")] = PLANTING.spacing,
+    min_fraction: Annotated[float, Option(help="Lowest somatic allele fraction.")] = PLANTING.min_fraction,
+    max_fraction: Annotated[float, Option(help="Highest somatic allele fraction.")] = PLANTING.max_fraction,
+    contamination: Annotated[float, Option(help="Share of tumour in the normal.")] = PLANTING.contamination,
+    indel_share: Annotated[float, Option(help="Share of sites that are indels.")] = PLANTING.indel_share,
+    decoy_share: Annotated[float, Option(help="Share of sites put in both samples.")] = PLANTING.decoy_share,
+    min_fragments: Annotated[int, Option(help="Fainter variants are not judged.")] = MIN_ALT_FRAGMENTS,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Make a training pair by splitting one sample and planting variants in its reads.
+
+    Example: varhone somatic spike normal.bam -r ref.fa --regions panel.bed -o pair/
+    """
+    planting = varhone.Planting(spacing, min_fraction, max_fraction, contamination, indel_share, decoy_share)
+    with progress_bar("Spiking") as progress:
+        varhone.spike(
+            sample, reference, output, regions=regions, tumor_share=tumor_share, normal_share=normal_share,
+            planting=planting, min_fragments=min_fragments, seed=seed, threads=threads, progress=progress,
+        )  # fmt: skip
+    _log.info("wrote the pair to %s", output)
+
+
+@app.command()
+def mix(
+    host: Annotated[Path, Argument(help="The person who plays the normal.")],
+    donor: Annotated[Path, Argument(help="The person whose own variants play the somatic ones.")],
+    reference: Reference,
+    output: PairOutput,
+    regions: Regions = None,
+    purity: Annotated[float, Option(help="The donor's share of the tumour.")] = 0.5,
+    contamination: Annotated[float, Option(help="The donor's share of the normal.")] = 0.0,
+    depth: Annotated[float | None, Option(help="Of the tumour.  [default: the most possible]")] = None,
+    normal_depth: Annotated[float | None, Option(help="[default: as --depth]")] = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Make a training pair by mixing two people's reads.
+
+    Example: varhone somatic mix a.bam b.bam -r ref.fa --purity 0.25 --depth 30 -o pair/
+    """
+    with progress_bar("Mixing") as progress:
+        varhone.mix(
+            host, donor, reference, output, regions=regions, purity=purity, contamination=contamination,
+            depth=depth, normal_depth=normal_depth, seed=seed, threads=threads, progress=progress,
+        )  # fmt: skip
+    _log.info("wrote the pair to %s", output)
+
+
+@app.command()
+def train(
+    pairs: Annotated[list[Path], Argument(help="Pair folders, as `spike` and `mix` write them.")],
+    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    architecture: Annotated[str, Option(help="compact, or the paper's: neusomatic.")] = "compact",
+    recipe: Annotated[str, Option(help="default, or the paper's: neusomatic.")] = "default",
+    epochs: Annotated[int | None, Option(help="At most.  [default: the recipe's]")] = None,
+    false_per_mb: Annotated[float, Option(help="False calls in validation that set the threshold.")] = 1.0,
+    work_dir: Annotated[Path | None, Option(help="Keep examples and checkpoints here.")] = None,
+    device: Annotated[str | None, Option(help="cpu or cuda.  [default: cuda if there is one]")] = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Train a model and print its validation scores. Run it again to resume.
+
+    Example: varhone somatic train pair1/ pair2/ -o lab.model
+    """
+    with progress_bar("Building examples") as progress:
+        model = varhone.train_somatic(
+            pairs, output, architecture=architecture, recipe=recipe, epochs=epochs, false_per_mb=false_per_mb,
+            work_dir=work_dir, device=device, seed=seed, threads=threads, progress=progress,
+        )  # fmt: skip
+    print(json.dumps({"thresholds": model.thresholds, "validation": model.card["validation"]}, indent=2))
+
+
+@app.command()
+def evaluate(
+    calls: Annotated[Path, Argument(help="Any caller's VCF.")],
+    truth: Annotated[Path, Option(help="VCF of the true variants.")],
+    reference: Reference,
+    regions: Regions = None,
+) -> None:
+    """Print precision, recall and F1 by type, size and allele fraction, as a tab-separated table.
+
+    Example: varhone somatic evaluate calls.vcf.gz --truth truth.vcf.gz -r ref.fa --regions regions.bed
+    """
+    from varhone.evaluate.somatic import score_table
+
+    print(score_table(varhone.evaluate_somatic(calls, truth, reference, regions=regions)))

@@ -1,0 +1,148 @@
+"""Precision, recall and F1 of small-variant calls, by exact allele after normalisation."""
+
+import math
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from varhone.errors import InputError
+from varhone.files import PathArg
+from varhone.genome.reference import Reference
+from varhone.genome.regions import Regions, load_regions
+from varhone.genome.variants import Variant, read_variants
+
+_SIZES = {"1": (1, 2), "2-5": (2, 6), "6-15": (6, 16), "16+": (16, math.inf)}
+_FRACTIONS = {"<5%": (0, 0.05), "5-10%": (0.05, 0.1), "10-20%": (0.1, 0.2), "20%+": (0.2, math.inf)}
+_FRACTION_KEYS = ("TVAF", "VAF", "AF")
+COLUMNS = ("kind", "stratum", "truth", "tp", "fp", "fn", "precision", "recall", "f1", "best_f1")
+
+
+@dataclass(frozen=True)
+class Score:
+    kind: str
+    """"snv" or "indel". An MNV counts as its SNVs."""
+    stratum: str
+    truth: int
+    tp: int
+    fp: int
+    best_f1: float
+    """The highest F1 over all QUAL cut-offs, filtered records included. The others count PASS calls."""
+
+    @property
+    def fn(self) -> int:
+        return self.truth - self.tp
+
+    @property
+    def precision(self) -> float | None:
+        return self.tp / (self.tp + self.fp) if self.tp + self.fp else None
+
+    @property
+    def recall(self) -> float | None:
+        return self.tp / self.truth if self.truth else None
+
+    @property
+    def f1(self) -> float:
+        return _f1(self.tp, self.fp, self.truth)
+
+
+class _Record(NamedTuple):
+    passed: bool
+    qual: float
+    fraction: float
+    """NaN where the file gives none."""
+
+
+def evaluate_somatic(
+    calls: PathArg, truth: PathArg, reference: PathArg, *, regions: PathArg | None = None
+) -> list[Score]:
+    """Scores for SNVs and indels: all of each first, then by indel type, size and allele fraction.
+
+    An allele's fraction is the truth's where that gives one (INFO TVAF, VAF or AF), and else the call's.
+    """
+    genome = Reference(reference)
+    judged = load_regions(regions, genome)
+    expected, found = _alleles(truth, genome, judged), _alleles(calls, genome, judged)
+    fractions = {variant: record.fraction for variant, record in found.items()}
+    fractions |= {variant: record.fraction for variant, record in expected.items() if record.fraction >= 0}
+
+    def within(value: Callable[[Variant], float], limits: tuple[float, float]) -> Callable[[Variant], bool]:
+        return lambda variant: limits[0] <= value(variant) < limits[1]
+
+    def growth(variant: Variant) -> int:
+        return len(variant.alt) - len(variant.ref)
+
+    by_fraction = {
+        f"AF {name}": within(lambda v: fractions.get(v, math.nan), limits)
+        for name, limits in _FRACTIONS.items()
+    }
+    by_fraction["AF unknown"] = lambda variant: math.isnan(fractions.get(variant, math.nan))
+    by_shape = {"insertion": within(growth, (1, math.inf)), "deletion": within(growth, (-math.inf, 0))}
+    by_shape |= {f"size {name}": within(lambda v: abs(growth(v)), limits) for name, limits in _SIZES.items()}
+
+    totals, details = [], []
+    for kind, strata in (("snv", by_fraction), ("indel", by_shape | by_fraction)):
+        alleles = [
+            variant for variant in expected.keys() | found.keys() if variant.is_indel == (kind == "indel")
+        ]
+        totals.append(_score(kind, "all", alleles, expected, found))
+        for name, belongs in strata.items():
+            details.append(_score(kind, name, filter(belongs, alleles), expected, found))
+    return totals + [score for score in details if score.truth or score.fp]
+
+
+def score_table(scores: Iterable[Score]) -> str:
+    """Tab-separated, with a header."""
+
+    def shown(value: object) -> str:
+        return "NA" if value is None else f"{value:.4f}" if isinstance(value, float) else str(value)
+
+    rows = [[shown(getattr(score, column)) for column in COLUMNS] for score in scores]
+    return "\n".join("\t".join(row) for row in [COLUMNS, *rows])
+
+
+def _alleles(vcf: PathArg, reference: Reference, judged: Regions) -> dict[Variant, _Record]:
+    alleles: dict[Variant, _Record] = {}
+    for variant, fields in read_variants(vcf, reference):
+        if judged.contains(variant.contig, variant.position):
+            try:
+                quality = 0.0 if fields[5] == "." else float(fields[5])
+            except ValueError:
+                raise InputError(
+                    vcf, f"QUAL {fields[5]!r} at {fields[0]}:{fields[1]} is no number", "mend it"
+                ) from None
+            record = _Record(fields[6] in ("PASS", "."), quality, _fraction(fields[7]))
+            alleles[variant] = max(record, alleles.get(variant, record), key=lambda each: each[:2])
+    return alleles
+
+
+def _fraction(info: str) -> float:
+    values = dict(item.partition("=")[::2] for item in info.split(";"))
+    for key in _FRACTION_KEYS:
+        with suppress(KeyError, ValueError):
+            return float(values[key])
+    return math.nan
+
+
+def _f1(tp: int, fp: int, truth: int) -> float:
+    return 2 * tp / (tp + fp + truth) if tp else 0.0
+
+
+def _score(
+    kind: str,
+    stratum: str,
+    alleles: Iterable[Variant],
+    expected: dict[Variant, _Record],
+    found: dict[Variant, _Record],
+) -> Score:
+    members = list(alleles)
+    truth = sum(variant in expected for variant in members)
+    called = [(found[variant], variant in expected) for variant in members if variant in found]
+    passed = [is_true for record, is_true in called if record.passed]
+    best, tp, fp = 0.0, 0, 0
+    for _, tied in groupby(sorted(called, key=lambda row: -row[0].qual), key=lambda row: row[0].qual):
+        for _, is_true in tied:
+            tp, fp = tp + is_true, fp + (not is_true)
+        best = max(best, _f1(tp, fp, truth))
+    return Score(kind, stratum, truth, sum(passed), len(passed) - sum(passed), best)

@@ -1,0 +1,53 @@
+"""The model file: a zip of `model.json` and ONNX graphs. Loading one never runs code from it."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from varhone.errors import InputError
+from varhone.files import PathArg, input_file, staged
+
+FORMAT_VERSION = 1
+MAX_MODEL_BYTES = 500 << 20
+SHORT_READ_MODEL = Path(__file__).parent / "bundled" / "short-read.model"
+_METADATA = "model.json"
+
+
+@dataclass(frozen=True)
+class Model:
+    task: str
+    layout: str
+    """Names the inputs that the graphs expect."""
+    graphs: dict[str, bytes]
+    thresholds: dict[str, float]
+    card: dict[str, Any]
+    """How it was made and how it scored. Nothing is computed from this."""
+
+    def save(self, output: Path) -> None:
+        metadata = {"format_version": FORMAT_VERSION, **vars(self), "graphs": list(self.graphs)}
+        members = {_METADATA: json.dumps(metadata, indent=2).encode()}
+        members |= {f"{name}.onnx": graph for name, graph in self.graphs.items()}
+        with staged(output) as draft, zipfile.ZipFile(draft, "w") as archive:
+            for name, content in members.items():
+                # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+
+def load_model(path: PathArg) -> Model:
+    file = input_file(path)
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
+                raise InputError(file, f"unpacks to over {MAX_MODEL_BYTES >> 20} MB", "give a varhone model")
+            metadata = json.loads(archive.read(_METADATA))
+            if (version := metadata["format_version"]) > FORMAT_VERSION:
+                cause = f"has format version {version}, and this release reads {FORMAT_VERSION}"
+                raise InputError(file, cause, "upgrade varhone")
+            graphs = {name: archive.read(f"{name}.onnx") for name in metadata["graphs"]}
+            thresholds = {name: float(value) for name, value in dict(metadata["thresholds"]).items()}
+            return Model(metadata["task"], metadata["layout"], graphs, thresholds, dict(metadata["card"]))
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError, OSError):
+        raise InputError(file, "is not a varhone model, or is damaged", "copy it again") from None

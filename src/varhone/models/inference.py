@@ -1,0 +1,37 @@
+"""Running an ONNX graph so that each row's result depends on that row alone."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()
+
+
+class Graph:
+    """Thread-safe."""
+
+    def __init__(self, graph: bytes, batch: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._inputs = [node.name for node in self._session.get_inputs()]
+        self._outputs = [node.name for node in self._session.get_outputs()]
+        self._batch = batch
+
+    def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Inputs that the graph does not take are ignored."""
+        rows = len(inputs[self._inputs[0]])
+        batches = []
+        for first in range(0, max(rows, 1), self._batch):
+            feed = {name: self._full(inputs[name][first : first + self._batch]) for name in self._inputs}
+            batches.append(self._session.run(None, feed))
+        by_output = zip(self._outputs, zip(*batches, strict=True), strict=True)
+        return {name: np.concatenate(pieces)[:rows] for name, pieces in by_output}
+
+    def _full(self, rows: np.ndarray) -> np.ndarray:
+        # Matrix kernels round differently at different sizes, so every batch is padded to the same one.
+        batch = np.zeros((self._batch, *rows.shape[1:]), np.float32)
+        batch[: len(rows)] = rows
+        return batch

@@ -1,0 +1,61 @@
+"""Calls as VCF records: their filters, fields and header lines."""
+
+from dataclasses import dataclass
+
+from varhone.genome.vcf import quoted
+from varhone.somatic.calls import Call
+from varhone.somatic.evidence import Support
+from varhone.somatic.rules import MIN_ALT_FRAGMENTS
+from varhone.somatic.scoring import qual
+
+SAMPLES = ("TUMOR", "NORMAL")
+_FIELDS = [
+    ("INFO", "SOMATIC", "0", "Flag", "Passing somatic call"),
+    ("INFO", "TDP", "1", "Integer", "Tumour depth in fragments"),
+    ("INFO", "TVAF", "1", "Float", "Tumour allele fraction"),
+    ("INFO", "NDP", "1", "Integer", "Normal depth in fragments"),
+    ("INFO", "NVAF", "1", "Float", "Normal allele fraction"),
+    ("FORMAT", "GT", "1", "String", "Genotype"),
+    ("FORMAT", "AD", "R", "Integer", "Fragments that show each allele; overlapping mates count once"),
+    ("FORMAT", "DP", "1", "Integer", "Fragments that show REF, ALT or another allele"),
+    ("FORMAT", "AF", "A", "Float", "ALT fragments over DP"),
+]
+
+
+@dataclass(frozen=True)
+class Filters:
+    min_qual: float
+    min_normal_depth: int
+
+    def failed_by(self, call: Call) -> list[str]:
+        reasons = ["FewReads"] * (call.tumor.alt < MIN_ALT_FRAGMENTS)
+        reasons += ["ThinNormal"] * (call.normal.depth < self.min_normal_depth)
+        # Every failing record says LowQual: SomaticSeq takes any other filter for a full call.
+        return ["LowQual", *reasons] if reasons or qual(call.log_odds) < self.min_qual else []
+
+
+def header_lines(filters: Filters, sample_names: tuple[str | None, str | None]) -> list[str]:
+    descriptions = {
+        "PASS": "All filters passed",
+        "LowQual": f"QUAL below {filters.min_qual:g}, or another filter failed",
+        "FewReads": f"Fewer than {MIN_ALT_FRAGMENTS} tumour fragments show the allele",
+        "ThinNormal": f"Normal depth below {filters.min_normal_depth}: it may be germline",
+    }
+    lines = [f'##FILTER=<ID={name},Description="{text}">' for name, text in descriptions.items()]
+    lines += ['##{}=<ID={},Number={},Type={},Description="{}">'.format(*field) for field in _FIELDS]
+    named = zip(SAMPLES, sample_names, strict=True)
+    return lines + [f"##SAMPLE=<ID={column},SampleName={quoted(name)}>" for column, name in named if name]
+
+
+def record_line(call: Call, failed: list[str]) -> str:
+    (contig, position, ref, alt), log_odds, tumor, normal = call
+    info = f"TDP={tumor.depth};TVAF={_fraction(tumor)};NDP={normal.depth};NVAF={_fraction(normal)}"
+    fields = [contig, str(position + 1), ".", ref, alt, f"{qual(log_odds):.2f}", ";".join(failed) or "PASS"]
+    fields += [info if failed else f"SOMATIC;{info}", "GT:AD:DP:AF"]
+    for genotype, support in (("0/1", tumor), ("0/0" if normal.depth else "./.", normal)):
+        fields.append(f"{genotype}:{support.ref},{support.alt}:{support.depth}:{_fraction(support)}")
+    return "\t".join(fields)
+
+
+def _fraction(support: Support) -> str:
+    return f"{support.alt / support.depth:.4g}" if support.depth else "."

@@ -1,0 +1,77 @@
+"""From a model's graphs to each candidate's log odds of being somatic, and from those to QUAL."""
+
+import math
+
+import numpy as np
+
+from varhone.errors import InputError
+from varhone.files import PathArg
+from varhone.models.file import SHORT_READ_MODEL, load_model
+from varhone.models.inference import Graph
+from varhone.somatic.candidates import SUBSTITUTION
+from varhone.somatic.layout import LAYOUT, Described, network_inputs
+
+TASK = "somatic"
+_NETWORK_BATCH = 16
+_ROWS_AT_ONCE = 512
+_MAX_CENTRE_ERROR = 3
+_IMPOSSIBLE = -30.0
+
+
+def qual(log_odds: float) -> float:
+    """The Phred-scaled probability of not being somatic, rounded as the VCF shows it."""
+    return round(10 / math.log(10) * (max(log_odds, 0) + math.log1p(math.exp(-abs(log_odds)))), 2)
+
+
+class Sieve:
+    def __init__(self, graph: bytes) -> None:
+        self._graph = Graph(graph, _ROWS_AT_ONCE)
+
+    def log_odds(self, counts: np.ndarray) -> np.ndarray:
+        return self._graph({"counts": counts})["somatic"]
+
+
+class Network:
+    def __init__(self, graph: bytes) -> None:
+        self._graph = Graph(graph, _NETWORK_BATCH)
+
+    def log_odds(self, described: Described, kinds: np.ndarray) -> np.ndarray:
+        scores = np.empty(len(kinds))
+        for first in range(0, len(kinds), _ROWS_AT_ONCE):
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            outputs = self._graph(network_inputs(Described(*(column[rows] for column in described))))
+            has_heads = "type" in outputs
+            scores[rows] = (
+                _from_heads(outputs, kinds[rows], described.centre[rows]) if has_heads else outputs["somatic"]
+            )
+        return scores
+
+
+def _from_heads(outputs: dict[str, np.ndarray], kinds: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """The paper's score: the candidate's type, a length that fits it, and a position near its own."""
+    types, lengths = (
+        np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
+        for logits in (outputs["type"].astype(float), outputs["length"].astype(float))
+    )
+    probability = types[np.arange(len(kinds)), kinds] * np.where(
+        kinds == SUBSTITUTION, lengths[:, 1], 1 - lengths[:, 0]
+    )
+    probability = probability.clip(1e-12, 1 - 1e-12)
+    in_place = abs(outputs["position"] - centres) < _MAX_CENTRE_ERROR
+    return np.where(in_place, np.log(probability / (1 - probability)), _IMPOSSIBLE)
+
+
+class SomaticModel:
+    def __init__(self, path: PathArg | None) -> None:
+        self.path = path or SHORT_READ_MODEL
+        model = load_model(self.path)
+        if model.task != TASK:
+            raise InputError(self.path, f"is a model for {model.task!r}", "give a somatic model")
+        if model.layout != LAYOUT:
+            raise InputError(self.path, f"needs the unknown input layout {model.layout!r}", "upgrade varhone")
+        try:
+            self.sieve, self.network = Sieve(model.graphs["sieve"]), Network(model.graphs["network"])
+            self.sieve_log_odds = model.thresholds["sieve_log_odds"]
+            self.pass_qual, self.report_qual = model.thresholds["pass_qual"], model.thresholds["report_qual"]
+        except Exception:  # onnxruntime's errors have no narrower base class
+            raise InputError(self.path, "lacks a usable graph or threshold", "train it again") from None

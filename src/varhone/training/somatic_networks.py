@@ -1,0 +1,139 @@
+"""The somatic architectures, and the sieve that stands before them."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from varhone.somatic.layout import CENTRE_CHANNEL, CHANNELS
+from varhone.somatic.pileup import AS, NM, PROPER, XS
+from varhone.training.loop import Batch, Trainable
+
+
+class _Standardise(nn.Module):
+    """Also holds inputs within the range seen in training, so that extreme depth is not extrapolated."""
+
+    def __init__(self, seen: np.ndarray) -> None:
+        super().__init__()
+        summary = [seen.min(0), seen.max(0), seen.mean(0, float), seen.std(0, float) + 0.05]
+        self.summary = nn.Buffer(torch.tensor(np.array(summary), dtype=torch.float32))
+
+    def forward(self, values: Tensor) -> Tensor:
+        low, high, mean, spread = self.summary.unbind()
+        return (torch.minimum(torch.maximum(values, low), high) - mean) / spread
+
+
+class _Binary(Trainable):
+    outputs = ("somatic",)
+
+    def loss(self, batch: Batch) -> Tensor:
+        log_odds = self(*(batch[name] for name in self.inputs))
+        return functional.binary_cross_entropy_with_logits(log_odds, batch["somatic"], batch["weight"])
+
+
+class Sieve(_Binary):
+    inputs = ("counts",)
+
+    def __init__(self, counts: np.ndarray) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            _Standardise(counts),
+            nn.Linear(counts.shape[1], 48),
+            nn.ReLU(),
+            nn.Linear(48, 24),
+            nn.ReLU(),
+            nn.Linear(24, 1),
+        )
+
+    def forward(self, counts: Tensor) -> Tensor:
+        return self.layers(counts)[:, 0]
+
+
+class Compact(_Binary):
+    """A small CNN over the matrix, joined with the statistics.
+
+    Its filters are shared by all five rows, so it cannot tell one base from another, and cannot learn
+    which substitutions or sequences happened to be planted. It skips the planes that come from optional
+    tags and flags, which differ between aligners.
+    """
+
+    inputs = ("matrix", "statistics")
+    _FILTERS = 12
+
+    def __init__(self, statistics: np.ndarray) -> None:
+        super().__init__()
+        skipped = {1 + 2 * plane + sample for plane in (NM, AS, XS, PROPER) for sample in range(2)}
+        self.planes = nn.Buffer(torch.tensor([c for c in range(3, CENTRE_CHANNEL + 1) if c not in skipped]))
+        filters = self._FILTERS
+        self.within_rows = nn.Conv2d(3 + len(self.planes), filters, (1, 3), padding=(0, 1))
+        self.across_rows = nn.Conv1d(filters, 2 * filters, 5, padding=2)
+        self.from_matrix = nn.Sequential(nn.Dropout(0.2), nn.Linear(4 * filters, 16), nn.ReLU())
+        self.standardise = _Standardise(statistics)
+        self.head = nn.Sequential(
+            nn.Linear(statistics.shape[1] + 16, 192), nn.SiLU(), nn.Dropout(0.15),
+            nn.Linear(192, 96), nn.SiLU(),
+            nn.Linear(96, 1),
+        )  # fmt: skip
+
+    def forward(self, matrix: Tensor, statistics: Tensor) -> Tensor:
+        # The root makes a few reads among many visible.
+        shares = ((matrix[:, :3] + 1) / 2).sqrt()
+        cells = self.within_rows(torch.cat([shares, matrix.index_select(1, self.planes)], 1)).relu()
+        columns = self.across_rows(cells.sum(2)).relu()
+        at_centre = (columns * matrix[:, CENTRE_CHANNEL, :1]).sum(2)
+        seen = self.from_matrix(torch.cat([at_centre, columns.mean(2)], 1))
+        return self.head(torch.cat([seen, self.standardise(statistics)], 1))[:, 0]
+
+
+class _Residual(nn.Module):
+    def __init__(self, small_dilation: int, large_dilation: int, stride: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Conv2d(64, 64, 3, padding=small_dilation, dilation=small_dilation),
+            nn.BatchNorm2d(64),
+            nn.ReLU(),
+            nn.Conv2d(64, 64, 5, padding=2 * large_dilation, dilation=large_dilation),
+            nn.BatchNorm2d(64),
+        )
+        self.pool = nn.MaxPool2d((1, 3), (1, stride), (0, 1))
+
+    def forward(self, cells: Tensor) -> Tensor:
+        return self.pool(cells + self.layers(cells))
+
+
+class NeuSomatic(Trainable):
+    """The paper's residual network, with the dilations that its published implementation has."""
+
+    inputs = ("matrix",)
+    outputs = ("type", "position", "length")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            nn.Conv2d(CHANNELS, 64, (1, 3), padding=(0, 1)), nn.BatchNorm2d(64), nn.ReLU(),
+            nn.MaxPool2d((1, 3), 1, (0, 1)),
+            _Residual(1, 1, 1), _Residual(1, 1, 2), _Residual(2, 1, 2), _Residual(4, 2, 2),
+            nn.Flatten(), nn.Linear(64 * 5 * 4, 240), nn.ReLU(),
+        )  # fmt: skip
+        self.heads = nn.ModuleList(nn.Linear(240, width) for width in (4, 1, 4))
+
+    def forward(self, matrix: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        features = self.body(matrix)
+        kind, position, length = (head(features) for head in self.heads)
+        return kind, position[:, 0], length
+
+    def loss(self, batch: Batch) -> Tensor:
+        kind, position, length = self(batch["matrix"])
+        of_kind = functional.cross_entropy(kind, batch["type"], reduction="none") * batch["weight"]
+        of_length = (
+            functional.cross_entropy(length, batch["length"], reduction="none") * batch["length_weight"]
+        )
+        return (of_kind + of_length).mean() + functional.smooth_l1_loss(position, batch["centre"])
+
+
+ARCHITECTURES: dict[str, Callable[[np.ndarray], Trainable]] = {
+    "compact": Compact,
+    "neusomatic": lambda statistics: NeuSomatic(),
+}
