@@ -1,0 +1,87 @@
+"""Pushes awkward and corrupt records through every kernel: python -m tests.kernels.fuzz FOLDER ROUNDS."""
+
+from tests.kernels.checked_numba import catches
+
+# isort: split
+import json
+import random
+import sys
+from collections import Counter
+from pathlib import Path
+
+from tests.kernels.awkward import QUIRKS, make_contig, make_pair, random_bases
+from tests.kernels.bam_bytes import OPERATIONS, Record, bam_bytes, record_bytes
+from tests.kernels.scenes import walker, write_pair
+from varhone.errors import InputError
+from varhone.execution.plan import Part
+from varhone.somatic.layout import counted_candidates, describe, pair_evidence
+from varhone.somatic.rules import CandidateRules
+
+EVERYTHING = CandidateRules(snv_min_reads=1, snv_min_quality=0, long_indel_min_fraction=0)
+
+
+def lawless_read(rng, contig):
+    """Any operations in any order. Clips copy the reference nearby, so that their tips are found."""
+    start = at = rng.choice([0, len(contig) - 1, rng.randrange(len(contig))])
+    cigar, bases = [], ""
+    for operation in rng.choices(OPERATIONS + "MMMMMSSID", k=rng.randint(1, 6)):
+        length = rng.choice([0, 1, 2, 12, 13, 30, 200, 301, 600])
+        source = max(at + rng.choice([-400, -210, -30, -1, 1, 30, 199, 380]) * (operation == "S"), 0)
+        if operation in "MIS=X":
+            bases += (contig[source : source + length].upper() + random_bases(rng, length))[:length]
+        cigar.append((operation, length))
+        at += length * (operation in "MDN=X")
+    return Record(0, start, cigar, bases, flag=rng.choice([0, 0x41, 0x91]))
+
+
+def mutated(rng, records):
+    """Changes fall mostly on lengths and CIGARs, and on the tags at the end."""
+    pieces = [bytearray(record_bytes(record)) for record in records]
+    for piece in rng.choices(pieces, k=rng.choice([1, 1, 3])):
+        at = rng.choice([rng.randrange(24), rng.randrange(36, 70), rng.randrange(999), -rng.randint(1, 30)])
+        at %= len(piece)
+        piece[at] = rng.choice([0, 0xFF, rng.randrange(256), piece[at] ^ 1 << rng.randrange(8)])
+    return b"".join(pieces)
+
+
+def push(paths, contigs):
+    """The number of candidates described."""
+    described, pair = 0, walker(*paths)
+    for name, bases in contigs.items():
+        for window in pair.windows(Part(name, 0, len(bases))):
+            candidates, counts = counted_candidates(window, EVERYTHING, window.start, window.stop)
+            evidence = pair_evidence(window, candidates, window.tumor.scan.pool)
+            centres = describe(window, candidates, counts, evidence).centre
+            assert (evidence >= 0).all() and ((centres >= 0) & (centres < 32)).all()
+            described += len(candidates)
+    return described
+
+
+def main(folder, rounds):
+    assert catches(3) and catches(-1)
+    outcomes = Counter()
+    for seed in range(rounds):
+        print("seed", seed, file=sys.stderr, flush=True)
+        rng = random.Random(seed)
+        contigs, tumor, normal = make_pair(seed, QUIRKS, 300, (40, 20))
+        paths = write_pair(folder, contigs, tumor, normal)
+        outcomes["awkward"] += push(paths, contigs)
+        for _ in range(15):
+            paths[1].write_bytes(bam_bytes(contigs, mutated(rng, tumor), 997))
+            try:
+                outcomes["mutated"] += push(paths, contigs)
+            except InputError:
+                outcomes["refused"] += 1
+
+        for _ in range(6):
+            contigs = {
+                "only": rng.choice(["A", "ACG", "CA" * 400, random_bases(rng, 900), make_contig(rng, 900)])
+            }
+            samples = ([lawless_read(rng, contigs["only"]) for _ in range(count)] for count in (25, seed % 5))
+            samples = (sorted(reads, key=lambda read: read.start) for reads in samples)
+            outcomes["lawless"] += push(write_pair(folder, contigs, *samples), contigs)
+    print(json.dumps(outcomes))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]))
