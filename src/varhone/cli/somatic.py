@@ -132,6 +132,9 @@ def train(
     recipe: Annotated[str, Option(help="default, or the paper's: neusomatic.")] = "default",
     epochs: Annotated[int | None, Option(help="At most.  [default: the recipe's]")] = None,
     false_per_mb: Annotated[float, Option(help="False calls in validation that set the threshold.")] = 1.0,
+    cross_validate: Annotated[
+        bool, Option("--cross-validate", help="Set the threshold from all regions; five times the work.")
+    ] = False,
     work_dir: Annotated[Path | None, Option(help="Keep examples and checkpoints here.")] = None,
     device: Annotated[str | None, Option(help="cpu or cuda.  [default: cuda if there is one]")] = None,
     seed: Seed = 0,
@@ -144,7 +147,8 @@ def train(
     with progress_bar("Building examples") as progress:
         model = varhone.train_somatic(
             pairs, output, architecture=architecture, recipe=recipe, epochs=epochs, false_per_mb=false_per_mb,
-            work_dir=work_dir, device=device, seed=seed, threads=threads, progress=progress,
+            cross_validate=cross_validate, work_dir=work_dir, device=device, seed=seed, threads=threads,
+            progress=progress,
         )  # fmt: skip
     print(json.dumps({"thresholds": model.thresholds, "validation": model.card["validation"]}, indent=2))
 

@@ -188,6 +188,29 @@ def _reference_span(data: np.ndarray, read: Read) -> int:
     return span if query == read["length"] else -1
 
 
+@helper
+def _store_step(data: np.ndarray, read: Read, index: int, word: int) -> None:
+    for byte in range(4):
+        data[read["cigar"] + 4 * index + byte] = word >> 8 * byte & 0xFF
+
+
+@helper
+def _simplify_cigar(data: np.ndarray, read: Read) -> None:
+    """Drop padding and empty elements and join like neighbours, in place. The words left over become 0M."""
+    kept = 0
+    for index in range(read["operations"]):
+        operation, length = cigar_step(data, read, index)
+        _store_step(data, read, index, 0)
+        if length == 0 or operation == PADDING:
+            continue
+        previous, joined = cigar_step(data, read, max(kept - 1, 0))
+        if kept and previous == operation and joined + length < 1 << 28:
+            kept, length = kept - 1, joined + length
+        _store_step(data, read, kept, length << 4 | operation)
+        kept += 1
+    read["operations"] = kept
+
+
 @kernel
 def index_records(
     data: np.ndarray,
@@ -230,6 +253,8 @@ def index_records(
             if span > 0 and position >= 0 and position + span > start:
                 read["start"], read["end"] = position, position + span
                 read["reach"] = max(position + span, table[rows - 1]["reach"] if rows else 0)
+                if read["operations"] > 1:
+                    _simplify_cigar(data, read)
                 if load_u8(data, read["qualities"]) == 0xFF:
                     for offset in range(read["length"]):
                         data[read["qualities"] + offset] = ASSUMED_QUALITY

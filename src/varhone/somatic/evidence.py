@@ -105,11 +105,12 @@ def _gather(
         candidate = candidates[number]
         start, stop = candidate["position"], candidate["position"] + 1
         is_indel = candidate["kind"] != SUBSTITUTION
+        first_gap, last_gap = gap_rows[number, 0], gap_rows[number, 1]
         if is_indel:
             extent = candidate["tract"] + candidate["length"] * (candidate["kind"] == DEL)
             start, stop = start - _CLIP_SLACK, stop + min(extent, CLIP_REACH) + _CLIP_SLACK
-            for gap in range(gap_rows[number, 0], gap_rows[number, 1]):
-                shown[gaps[gap]["read"]] = number
+            for gap in range(first_gap, last_gap):
+                shown[gaps[gap]["read"]] = gap
         first, last = reads_overlapping(table, start, stop)
         slot_count = 1
         while slot_count < 2 * (last - first):
@@ -123,7 +124,7 @@ def _gather(
             if read["end"] <= start:
                 continue
             if is_indel:
-                shows = shown[row] == number
+                shows = first_gap <= shown[row] < last_gap
                 verdict, quality, offset = indel_support(data, read, candidate, pool, stretch, shows)
             else:
                 verdict, quality, offset = substitution_support(data, read, candidate, pool, stretch)
@@ -143,7 +144,9 @@ def _gather(
             fragment = fragments[index]
             row, sums = fragment["row"], evidence[number, fragment["verdict"]]
             own_mismatches = candidate["length"] if not is_indel and fragment["verdict"] == ALT else 0
-            _add(sums, data, table[row], fragment, differences[row], own_mismatches, shown[row] == number)
+            shows = first_gap <= shown[row] < last_gap
+            own_gaps = gaps[shown[row]]["in_cigar"] if shows else 0
+            _add(sums, data, table[row], fragment, differences[row], own_mismatches, own_gaps, shows)
 
 
 @helper
@@ -192,13 +195,14 @@ def _add(
     fragment: Read,
     differences: np.ndarray,
     own_mismatches: int,
+    own_gaps: int,
     shows_gap: bool,
 ) -> None:
     offset, length, good = fragment["offset"], read["length"], fragment["quality"] >= GOOD_QUALITY
     backward = read["flag"] & REVERSE != 0
     left_clip, right_clip = clipped_ends(data, read)
     good_mismatches = max(differences[GOOD_MISMATCHES] - own_mismatches * good, 0)
-    other_gaps = max(differences[GAPS] - shows_gap, 0)
+    other_gaps = differences[GAPS] - own_gaps
     end_distance = min(offset, length - 1 - offset, 50)
     left_offset = min(offset, 300)
     first, last, nearby = max(offset - 5, 0), min(offset + 6, length), 0

@@ -11,7 +11,7 @@ CODE_BITS = 25
 _FIRST_GAP_CODE = 16
 _PRIME = 33_554_393  # the largest that leaves room for the bases' codes within CODE_BITS
 
-GAP = np.dtype([(field, np.int64) for field in ("id", "read", "deleted", "inserted", "pool_at")])
+GAP = np.dtype([(field, np.int64) for field in ("id", "read", "deleted", "inserted", "pool_at", "in_cigar")])
 """One read's indel after the base at its position. Its inserted bases lie in a shared pool."""
 
 CLIP_REACH = 400

@@ -58,7 +58,8 @@ def network_inputs(described: Described) -> dict[str, np.ndarray]:
     np.divide(described.matrix, np.float32(255), out=matrix[:, :STORED_CHANNELS])
     is_centre = np.arange(WIDTH) == described.centre[:, None]
     matrix[:, CENTRE_CHANNEL] = (is_centre * matrix[:, 0].max((1, 2))[:, None])[:, None]
-    matrix[:, CENTRE_CHANNEL + 1 :] = np.minimum(described.coverage / COVERAGE_CAP, 1)[:, :, None, None]
+    coverage = (np.minimum(described.coverage / COVERAGE_CAP, 1) * 255).astype(np.float32)
+    matrix[:, CENTRE_CHANNEL + 1 :] = (coverage / 255)[:, :, None, None]
     matrix[:, :3] *= 2
     matrix[:, :3] -= 1
     return {"matrix": matrix, "statistics": np.ascontiguousarray(described.statistics)}

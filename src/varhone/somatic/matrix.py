@@ -85,9 +85,11 @@ def _draw(
             own, widths = cells[sample][:width], integers[sample][:span]
             _clear(own)
             pile_up(data[sample], tables[sample], min_mapq, stretch, start, widths, columns, reals, own)
-            _fill_empty_columns(own, cells[0][:width], widths, columns, reals)
-
+        width = _omit_unobserved(cells, integers, columns[: span + 1], reference_rows)
         tumor = cells[0][:width]
+        for sample in range(2):
+            _fill_empty_columns(cells[sample][:width], tumor, integers[sample][:span], columns, reals)
+
         prune(tumor, reference_rows, _depth(tumor), kind == INS, WIDTH, reals, kept)
         site = columns[position - start + (kind == DEL)]
         remaining = centre = 0
@@ -117,6 +119,31 @@ def _total(cells: np.ndarray, column: int) -> float:
     for row in range(ROWS):
         total += cells[column, row, COUNT]
     return total
+
+
+@helper
+def _omit_unobserved(
+    cells: np.ndarray, widths: np.ndarray, columns: np.ndarray, reference_rows: np.ndarray
+) -> int:
+    """Close up each sample's insertion columns in which no read shows anything. Returns the new width."""
+    width = 0
+    for index in range(len(columns) - 1):
+        first = columns[index]
+        columns[index], reference_rows[width] = width, reference_rows[first]
+        for sample in range(2):
+            own, target = cells[sample], width
+            for column in range(first, first + 1 + widths[sample, index]):
+                if column == first or _total(own, column) > 0:
+                    for row in range(ROWS if target < column else 0):
+                        for plane in range(PLANES):
+                            own[target, row, plane], own[column, row, plane] = own[column, row, plane], 0
+                    target += 1
+            widths[sample, index] = target - width - 1
+        width += 1 + max(widths[0, index], widths[1, index])
+        for column in range(columns[index] + 1, width):
+            reference_rows[column] = GAP_ROW
+    columns[len(columns) - 1] = width
+    return width
 
 
 @helper

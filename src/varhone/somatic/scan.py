@@ -131,7 +131,6 @@ def _scan(
         read = table[row]
         first_event, first_gap, first_block = event_count, gap_count, block_count
         offset, position, block_start = 0, read["start"], read["start"]
-        inserted = 0
         for index in range(read["operations"]):
             operation, length = cigar_step(data, read, index)
             gap = gaps[gap_count]
@@ -151,28 +150,29 @@ def _scan(
             elif operation == SOFT_CLIP:
                 step = 1 if offset else -1
                 aligned = _aligned_beside(data, read, index, -step)
+                if offset == 0:  # only to spell out "=" beside the clip: these events are written over
+                    _note_mismatches(
+                        data, read, length, position, aligned, stretch, packed, events, event_count
+                    )
                 at_end = offset == 0 or offset + length == read["length"]
                 gap["pool_at"] = pool_used
                 found = at_end and note_clipped_gap(gap, pool, stretch, data, read, step, length, aligned)
-            elif operation == INSERTION and length > 0:
+            elif operation == INSERTION:
                 for base in range(length):
-                    pool[pool_used + inserted + base] = base_at(data, read, offset + base)
-                inserted += length
-                if not _insertion_continues(data, read, index):
-                    gap["pool_at"] = pool_used
-                    found = position < read["end"] and note_gap(
-                        gap, pool, stretch, position - 1, 0, inserted, block_start
-                    )
-                    differences[row, GAPS] += 1
-                    inserted = 0
-            elif operation == DELETION and length > 0:
+                    pool[pool_used + base] = base_at(data, read, offset + base)
+                gap["pool_at"] = pool_used
+                found = position < read["end"] and note_gap(
+                    gap, pool, stretch, position - 1, 0, length, block_start
+                )
+                differences[row, GAPS] += 1
+            elif operation == DELETION:
                 gap["pool_at"] = pool_used
                 found = position + length < read["end"] and note_gap(
                     gap, pool, stretch, position - 1, length, 0, block_start
                 )
                 differences[row, GAPS] += 1
             if found:
-                gap["read"] = row
+                gap["read"], gap["in_cigar"] = row, operation != SOFT_CLIP
                 quality = quality_at(data, read, min(offset, read["length"] - 1))
                 events[event_count] = gap["id"] << QUALITY_BITS | quality
                 event_count, gap_count, pool_used = (
@@ -198,13 +198,3 @@ def _aligned_beside(data: np.ndarray, read: Read, index: int, step: int) -> int:
         aligned += cigar_step(data, read, index)[1]
         index += step
     return aligned
-
-
-@helper
-def _insertion_continues(data: np.ndarray, read: Read, index: int) -> bool:
-    """Whether more inserted bases follow element `index`, as in a padded alignment's 1I1P1I."""
-    for later in range(index + 1, read["operations"]):
-        operation, length = cigar_step(data, read, later)
-        if length > 0 and (uses_query(operation) or uses_reference(operation)):
-            return operation == INSERTION
-    return False

@@ -51,12 +51,14 @@ class PairFolder:
 def write_labels(
     folder: Path, output: Path, reference: Reference, truth: Iterable[tuple[Variant, float]], judged: Regions
 ) -> None:
-    """Write the truth (variants with their expected fractions), its regions and a link to the reference."""
+    """Write the truth, with expected fractions, its regions and a link to the reference."""
     order = {contig: number for number, contig in enumerate(reference.lengths)}
     records = (
-        f"{variant.contig}\t{variant.position + 1}\t.\t{variant.ref}\t{variant.alt}\t.\tPASS\tAF={fraction:.4g}"
-        for variant, fraction in sorted(truth, key=lambda row: (order[row[0].contig], row))
-        if judged.contains(variant.contig, variant.position)
+        f"{contig}\t{position + 1}\t.\t{ref}\t{alt}\t.\tPASS\tAF={fraction:.4g}"
+        for (contig, position, ref, alt), fraction in sorted(
+            truth, key=lambda row: (order[row[0].contig], row)
+        )
+        if judged.contains(contig, position)
     )
     meta = ['##INFO=<ID=AF,Number=A,Type=Float,Description="Expected allele fraction in the tumour">']
     write_vcf(folder / "truth.vcf.gz", reference, meta, [], records)

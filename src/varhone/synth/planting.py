@@ -12,6 +12,7 @@ from varhone.synth.drawing import MAX_INDEL, Sequence, draw_variant, repeats
 from varhone.synth.settings import Planting
 
 _APART = 3
+_HETEROZYGOUS = 0.5
 
 
 @dataclass
@@ -22,8 +23,19 @@ class Site:
     somatic: bool
     haplotype: int
     """Sites with the same number are carried by the same fragments."""
-    carriers: set[str] = field(default_factory=set)
-    """The tumour's fragments that were edited."""
+    carriers: tuple[set[str], set[str]] = field(default_factory=lambda: (set(), set()))
+    """The fragments that were edited, in the tumour and in the normal."""
+
+    def is_unfair(self, min_fragments: int) -> bool:
+        """Whether too few fragments were edited for a caller to be judged on it.
+
+        Made-up noise that happens to miss the normal looks just like a somatic variant; how often that
+        really happens is for real reads to say.
+        """
+        in_tumor, in_normal = map(len, self.carriers)
+        if self.somatic:
+            return 0 < in_tumor < min_fragments
+        return in_tumor > 0 and self.fractions[1] < _HETEROZYGOUS and in_normal < 2
 
 
 def chance(name: str, salt: object) -> float:
@@ -90,5 +102,5 @@ def _draw_fractions(planting: Planting, rng: random.Random) -> tuple[tuple[float
             fraction = rng.uniform(fraction, min(2 * planting.max_fraction, 1))  # with the other copy lost
         return (fraction, fraction * planting.contamination), True
     noise, unbalanced = math.exp(rng.uniform(math.log(0.01), math.log(0.25))), rng.uniform(0.03, 1)
-    kinds = [(0.5, 0.5), (unbalanced, 0.5), (1.0, 1.0), (noise, noise)]
-    return rng.choices(kinds, [55, 30, 3, 12])[0], False
+    kinds = [(_HETEROZYGOUS, _HETEROZYGOUS), (unbalanced, _HETEROZYGOUS), (1.0, 1.0), (noise, noise)]
+    return rng.choices(kinds, [62, 25, 3, 10])[0], False

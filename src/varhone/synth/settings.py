@@ -15,7 +15,7 @@ class Planting:
     contamination: float = 0.0
     """The share of tumour in the normal."""
     indel_share: float = 0.45
-    decoy_share: float = 0.35
+    decoy_share: float = 0.25
     """Sites planted in both samples, as germline variants or shared noise, so that editing is no clue."""
 
     def __post_init__(self) -> None:

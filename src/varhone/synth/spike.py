@@ -58,7 +58,7 @@ def spike(
         spans = list(spans_of(covered, inputs.tumor.lengths))
         source, tags = ReadSource(inputs.tumor, genome), _honest_tags(inputs, spans)
         truth: list[tuple[Variant, float]] = []
-        faint: list[Interval] = []
+        unfair: list[Interval] = []
         with pair_bams(folder, inputs.tumor.lengths, threads) as writers:
             spiker = _Spiker(genome, writers, (tumor_share, normal_share), tags, seed, rng)
             for number, (contig, start, stop) in enumerate(spans, 1):
@@ -67,15 +67,15 @@ def spike(
                 )
                 sites = plan_sites(sequence, start, stop, allowed, planting, rng)
                 spiker.rewrite(source.fetch(contig, start, stop), contig, SiteIndex(sites))
-                for site in (site for site in sites if site.somatic and site.carriers):
+                for site in sites:
                     called = normalise(site.variant, genome)[0] if site.variant.is_indel else site.variant
-                    if len(site.carriers) >= min_fragments:
+                    if site.is_unfair(min_fragments):
+                        unfair.append((contig, called.position, site.variant.stop))
+                    elif site.somatic and site.carriers[0]:
                         truth.append((called, site.fractions[0]))
-                    else:
-                        faint.append((contig, called.position, site.variant.stop))
                 if progress:
                     progress(number, len(spans))
-        write_labels(folder, output, genome, truth, covered.without(Regions(faint)))
+        write_labels(folder, output, genome, truth, covered.without(Regions(unfair)))
     return PairFolder(output)
 
 
@@ -123,8 +123,8 @@ class _Spiker:
             carried = sites.carried_by(name, read.reference_start, read.reference_end or 0, role)
             if carried:
                 self._edit(read, contig, [site.variant for site in carried])
-            for site in carried if role == 0 else []:
-                site.carriers.add(name)
+            for site in carried:
+                site.carriers[role].add(name)
             self.writers[role].add(read, self.tags, bool(carried))
         for writer in self.writers:
             writer.flush()

@@ -49,7 +49,7 @@ MIXTURES = [
 ]
 # Depth before the split, bases, read length, and how many people to simulate.
 SIMULATIONS = [
-    (70, 150_000, 150, 4),
+    (70, 150_000, 150, 6),
     (90, 100_000, 100, 4),
     (200, 60_000, 150, 6),
     (600, 25_000, 125, 6),
@@ -60,8 +60,8 @@ Maker = Callable[[Path], object]
 
 
 def _planting(rng: random.Random, lowest: float) -> Planting:
-    contamination = rng.choice([0, 0, 0, rng.uniform(0, 0.08), rng.uniform(0.05, 0.15)])
-    return Planting(spacing=rng.choice([180, 250, 400]), min_fraction=lowest, contamination=contamination)
+    contamination = rng.choice([0, 0, rng.uniform(0, 0.08), rng.uniform(0.07, 0.15)])
+    return Planting(spacing=rng.choice([130, 200, 350]), min_fraction=lowest, contamination=contamination)
 
 
 def _real_pairs(data: Path) -> Iterator[tuple[str, Maker]]:
@@ -72,10 +72,13 @@ def _real_pairs(data: Path) -> Iterator[tuple[str, Maker]]:
         )
         name = sample.replace("/", "-")
         for seed in range(count):
-            share = rng.uniform(0.4, 0.72)
-            shares = {"tumor_share": share, "normal_share": (1 - share) * rng.choice([1, 1, 1, 0.7])}
-            yield f"{name}-spiked{seed}", partial(make, planting=_planting(rng, 0.04), seed=seed, **shares)
-        for seed in range(100, 112):
+            share = rng.uniform(0.35, 0.68)
+            shares = {"tumor_share": share, "normal_share": (1 - share) * rng.choice([1, 1, 1, 1, 0.7])}
+            yield (
+                f"{name}-spiked{seed}",
+                partial(make, planting=_planting(rng, rng.choice([0.04, 0.1])), seed=seed, **shares),
+            )
+        for seed in range(100, 116):
             yield (
                 f"{name}-quiet{seed}",
                 partial(make, planting=_NOTHING_PLANTED, tumor_share=rng.uniform(0.45, 0.65), seed=seed),
@@ -105,7 +108,7 @@ def _simulated(depth: int, bases: int, read_length: int, seed: int, output: Path
         output.with_suffix(".bam"),
         depth=depth,
         read_length=read_length,
-        fragment_length=rng.choice([180, 250, 400]),
+        fragment_length=rng.choice([130, 200, 350]),
         hidden_error_rate=rng.choice([3e-5, 1e-4, 5e-4]),
         slippage=rng.choice([0.3, 1, 3]),
         seed=seed,
@@ -145,4 +148,6 @@ if __name__ == "__main__":
         train_somatic,
     )  # only now, so that the workers above need not load torch
 
-    train_somatic(pairs, SHORT_READ_MODEL, work_dir=arguments.work / "cache", device="cpu")
+    train_somatic(
+        pairs, SHORT_READ_MODEL, work_dir=arguments.work / "cache", cross_validate=True, device="cpu"
+    )

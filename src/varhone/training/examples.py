@@ -22,7 +22,7 @@ from varhone.synth.pair import PairFolder
 
 CACHE_VERSION = 1
 BLOCK = 2000
-_VALIDATION_ONE_IN = 5
+FOLDS = 5
 _LONE_ERRORS_ONE_IN = 10
 
 LABEL = np.dtype(
@@ -31,8 +31,9 @@ LABEL = np.dtype(
         ("kind", np.int8),
         ("length", np.int32),
         ("somatic", np.bool_),
-        ("validation", np.bool_),
+        ("fold", np.int8),
         ("may_pass", np.bool_),  # by every filter but QUAL
+        ("alt_fragments", np.int32, 2),  # tumour, normal
         ("stands_for", np.float32),
         ("centre", np.int64),
         ("coverage", np.float32, 2),
@@ -47,10 +48,10 @@ class PairExamples:
     """Changes whenever the pair's files, or the way that examples are built, do."""
     labels: np.ndarray
     matrices_path: Path
-    truths: int
-    validation_truths: tuple[int, int]
-    """SNVs and indels, found as candidates or not."""
-    validation_bases: int
+    truths: np.ndarray
+    """By fold: SNVs and indels, found as candidates or not."""
+    bases: np.ndarray
+    """By fold."""
 
     def read_matrix(self, row: int, out: np.ndarray) -> None:
         # Opened each time: a memory map holds a file descriptor, and there may be thousands of pairs.
@@ -61,9 +62,9 @@ class PairExamples:
             os.close(descriptor)
 
 
-def is_validation(contig: str, position: int) -> bool:
+def fold_of(contig: str, position: int) -> int:
     """By place alone, so that pairs made from the same reads all hold back the same blocks."""
-    return (zlib.crc32(contig.encode()) + position // BLOCK) % _VALIDATION_ONE_IN == 0
+    return (zlib.crc32(contig.encode()) + position // BLOCK) % FOLDS
 
 
 def pair_examples(pair: PairFolder, cache: Path, threads: int) -> PairExamples:
@@ -79,11 +80,8 @@ def pair_examples(pair: PairFolder, cache: Path, threads: int) -> PairExamples:
             _build(pair, draft, threads)
     totals = json.loads(totals_path.read_text())
     labels = np.fromfile(totals_path.with_suffix(".labels"), LABEL)
-    validation_truths = totals["validation_snvs"], totals["validation_indels"]
     matrices = totals_path.with_suffix(".matrices")
-    return PairExamples(
-        key, labels, matrices, totals["truths"], validation_truths, totals["validation_bases"]
-    )
+    return PairExamples(key, labels, matrices, np.array(totals["truths"]), np.array(totals["bases"]))
 
 
 def _build(pair: PairFolder, totals_path: Path, threads: int) -> None:
@@ -112,7 +110,8 @@ def _build(pair: PairFolder, totals_path: Path, threads: int) -> None:
             labels[field] = getattr(described, field)
         labels["somatic"], labels["stands_for"] = somatic[kept], np.where(lone[kept], _LONE_ERRORS_ONE_IN, 1)
         labels["may_pass"] = ((alt >= MIN_ALT_FRAGMENTS) & (normal_depth >= MIN_NORMAL_DEPTH))[kept]
-        labels["validation"] = [is_validation(window.contig, at) for at in candidates["position"].tolist()]
+        labels["alt_fragments"] = evidence[kept, :, ALT, FRAGMENTS]
+        labels["fold"] = [fold_of(window.contig, at) for at in candidates["position"].tolist()]
         return labels, described.matrix
 
     with (
@@ -123,17 +122,10 @@ def _build(pair: PairFolder, totals_path: Path, threads: int) -> None:
             labels_file.write(labels.tobytes())
             matrices_file.write(matrices.tobytes())
 
-    held_back = [variant for variant in truth if is_validation(variant.contig, variant.position)]
-    indels = sum(variant.is_indel for variant in held_back)
-    bases = sum(
-        min(stop, block + BLOCK) - max(start, block)
-        for contig, start, stop in regions
-        for block in range(start - start % BLOCK, stop, BLOCK)
-        if is_validation(contig, block)
-    )
-    totals = {
-        "validation_snvs": len(held_back) - indels,
-        "validation_indels": indels,
-        "validation_bases": bases,
-    }
-    totals_path.write_text(json.dumps({"version": CACHE_VERSION, "truths": len(truth), **totals}))
+    truths, bases = np.zeros((FOLDS, 2), int), np.zeros(FOLDS, int)
+    for variant in truth:
+        truths[fold_of(variant.contig, variant.position), int(variant.is_indel)] += 1
+    for contig, start, stop in regions:
+        for block in range(start - start % BLOCK, stop, BLOCK):
+            bases[fold_of(contig, block)] += min(stop, block + BLOCK) - max(start, block)
+    totals_path.write_text(json.dumps({"truths": truths.tolist(), "bases": bases.tolist()}))

@@ -106,7 +106,7 @@ def _split(rows: np.ndarray, size: int) -> list[np.ndarray]:
 def _optimizer(network: Trainable, recipe: Recipe) -> torch.optim.Optimizer:
     if recipe.optimizer == "sgd":
         return torch.optim.SGD(network.parameters(), recipe.learning_rate, momentum=0.9)
-    return torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=0.1)
+    return torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=0.3)
 
 
 def _learning_rate(recipe: Recipe, epoch: float) -> float:

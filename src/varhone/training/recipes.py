@@ -16,12 +16,12 @@ class Recipe:
     negatives_per_positive: float | None = None
     """Drawn afresh each epoch; None takes all."""
     balance_classes: bool = False
-    negative_weight: float = 1.0
+    weigh_by_evidence: bool = False
+    """See `pool.evidence_weights`."""
 
 
 RECIPES = {
-    # Heavy negatives spend the network on the boundary that matters: genomes hold few somatic variants.
-    "default": Recipe("adamw", 3e-3, batch=256, epochs=10, patience=5, negative_weight=5),
+    "default": Recipe("adamw", 4e-3, batch=512, epochs=8, patience=5, weigh_by_evidence=True),
     "neusomatic": Recipe(
         "sgd", 0.01, batch=1000, epochs=1000, patience=50, negatives_per_positive=2, balance_classes=True
     ),

@@ -3,8 +3,9 @@
 import hashlib
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,17 +16,17 @@ from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, check_output
 from varhone.models.file import Model
 from varhone.somatic import scoring
-from varhone.somatic.layout import COUNT_FEATURES, LAYOUT, Described, network_inputs
-from varhone.somatic.matrix import STORED_CHANNELS, WIDTH
-from varhone.somatic.pileup import ROWS
+from varhone.somatic.layout import COUNT_FEATURES, LAYOUT
 from varhone.synth.pair import PairFolder
-from varhone.training.examples import BLOCK, PairExamples, pair_examples
-from varhone.training.loop import Dataset, choose_device, export, fit
+from varhone.training.examples import BLOCK, FOLDS, pair_examples
+from varhone.training.loop import Dataset, Trainable, choose_device, export, fit
+from varhone.training.pool import Pool
 from varhone.training.recipes import RECIPES, SIEVE_RECIPE, Recipe
 from varhone.training.somatic_networks import ARCHITECTURES, Sieve
-from varhone.training.thresholds import qual_thresholds, sieve_threshold, validation_scores
+from varhone.training.validation import Validation
 
-_NOT_SOMATIC = 2
+_SIEVE_LOSS = 0.002
+"""The share of true candidates that the sieve may drop."""
 
 
 def train_somatic(
@@ -36,6 +37,7 @@ def train_somatic(
     recipe: str = "default",
     epochs: int | None = None,
     false_per_mb: float = 1.0,
+    cross_validate: bool = False,
     work_dir: PathArg | None = None,
     device: str | None = None,
     seed: int = 0,
@@ -44,8 +46,9 @@ def train_somatic(
 ) -> Model:
     """Train on pair folders and write one model file. A fifth of the regions is held back for validation.
 
-    Examples and checkpoints go to `work_dir`, and the same call resumes from them. It defaults to
-    OUTPUT.work, which is removed on success.
+    `cross_validate` trains four more models, one without each other fifth, so that the PASS threshold and the
+    scores rest on all the regions. Examples and checkpoints go to `work_dir`, and the same call resumes from
+    them. It defaults to OUTPUT.work, which is removed on success.
     """
     for what, name, names in (("architecture", architecture, ARCHITECTURES), ("recipe", recipe, RECIPES)):
         if name not in names:
@@ -66,123 +69,75 @@ def train_somatic(
         examples.append(pair_examples(folder, work, threads))
         if progress:
             progress(len(examples), len(folders))
-    pool = _Pool(examples)
-    labels, held_back = pool.labels, pool.labels["validation"]
-    if len(np.unique(2 * held_back + labels["somatic"])) < 4:
-        cause = "the training and the validation regions each need both true and false candidates"
-        raise InputError(
-            ", ".join(map(str, pairs)) or "pairs",
-            cause,
-            f"give pairs with truth over {10 * BLOCK} bases or more",
-        )
-    run = hashlib.sha256(repr((__version__, [pair.key for pair in examples], seed)).encode())
+    pool, folds = Pool(examples), FOLDS if cross_validate else 1
+    for fold in range(folds):
+        if len(np.unique(2 * (pool.labels["fold"] == fold) + pool.labels["somatic"])) < 4:
+            cause = "the training and the validation regions each need both true and false candidates"
+            remedy = f"give pairs with variants over {2 * FOLDS * BLOCK} bases or more"
+            raise InputError(", ".join(map(str, pairs)) or "pairs", cause, remedy)
 
-    torch.manual_seed(seed)
-    counts = labels["statistics"][:, :COUNT_FEATURES]
-    sieve, data = Sieve(counts[~held_back]), pool.for_sieve()
-    fit(sieve, data, SIEVE_RECIPE, work / f"sieve-{run.hexdigest()[:16]}.pt", seed, where)
-    graphs = {"sieve": export(sieve, data.load(data.validation[:2]))}
-    sieve_log_odds = scoring.Sieve(graphs["sieve"]).log_odds(counts)
-    thresholds = {"sieve_log_odds": sieve_threshold(sieve_log_odds[labels["somatic"]])}
-    sieved_in = sieve_log_odds >= thresholds["sieve_log_odds"]
-
-    torch.manual_seed(seed)
-    network, data = (
-        ARCHITECTURES[architecture](labels["statistics"][~held_back]),
-        pool.for_network(sieved_in, plan),
-    )
-    run.update(repr((architecture, plan)).encode())
-    losses = fit(network, data, plan, work / f"network-{run.hexdigest()[:16]}.pt", seed, where)
-    graphs["network"] = export(network, data.load(data.validation[:2]))
-
-    log_odds = np.full(len(labels), -np.inf)
-    exported = scoring.Network(graphs["network"])
-    for rows in np.array_split(np.flatnonzero(held_back & sieved_in), len(labels) // 10_000 + 1):
-        log_odds[rows] = exported.log_odds(pool.described(rows), labels["kind"][rows])
-    judged = examples, pool.pair_of[held_back], labels[held_back]
-    thresholds |= qual_thresholds(*judged, log_odds[held_back], false_per_mb)
+    log_odds = np.full(len(pool.labels), np.nan)
+    trainer = _FoldTrainer(pool, architecture, plan, work, seed, where)
+    shipped, *_ = [trainer.train(fold, log_odds) for fold in range(folds)]
+    validation = Validation(pool, folds, log_odds)
+    thresholds = {"sieve_log_odds": shipped.sieve_log_odds, **validation.thresholds(false_per_mb)}
     card = {
         "trained_with": f"varhone {__version__}",
         "architecture": architecture,
-        "parameters": sum(weights.numel() for weights in network.parameters()),
+        "parameters": shipped.parameters,
         "recipe": {"name": recipe, **asdict(plan)},
         "seed": seed,
-        "pairs": [folder.path.resolve().name for folder in folders],
-        "true_training_candidates": int((labels["somatic"] & ~held_back).sum()),
-        "validation_losses": [round(loss, 6) for loss in losses],
-        "validation": validation_scores(
-            *judged, sieved_in[held_back], log_odds[held_back], thresholds["pass_qual"]
-        ),
+        "pairs": len(folders),
+        "true_training_candidates": int(pool.labels["somatic"][pool.labels["fold"] > 0].sum()),
+        "validation_losses": [round(loss, 6) for loss in shipped.losses],
+        "validation": {"folds": folds, **validation.scores(thresholds["pass_qual"])},
     }
-    model = Model(scoring.TASK, LAYOUT, graphs, thresholds, card)
+    model = Model(scoring.TASK, LAYOUT, shipped.graphs, thresholds, card)
     model.save(output)
     if work_dir is None:
         shutil.rmtree(work)
     return model
 
 
-class _Pool:
-    """The examples of all pairs under one numbering. Matrices stay on disk."""
+class _Trained(NamedTuple):
+    graphs: dict[str, bytes]
+    sieve_log_odds: float
+    parameters: int
+    losses: list[float]
 
-    def __init__(self, pairs: list[PairExamples]) -> None:
-        sizes = [len(pair.labels) for pair in pairs]
-        self.labels = np.concatenate([pair.labels for pair in pairs])
-        self.pair_of = np.repeat(np.arange(len(pairs)), sizes)
-        self._firsts = np.cumsum([0, *sizes])
-        self._pairs = pairs
 
-    def described(self, rows: np.ndarray) -> Described:
-        labels, pairs = self.labels[rows], self.pair_of[rows]
-        matrices = np.empty((len(rows), STORED_CHANNELS, ROWS, WIDTH), np.uint8)
-        for index, (pair, row) in enumerate(
-            zip(pairs.tolist(), (rows - self._firsts[pairs]).tolist(), strict=True)
-        ):
-            self._pairs[pair].read_matrix(row, matrices[index])
-        return Described(matrices, labels["centre"], labels["coverage"], labels["statistics"])
+@dataclass(frozen=True)
+class _FoldTrainer:
+    pool: Pool
+    architecture: str
+    recipe: Recipe
+    work: Path
+    seed: int
+    device: torch.device
 
-    def for_sieve(self) -> Dataset:
-        def load(rows: np.ndarray) -> dict[str, np.ndarray]:
-            labels = self.labels[rows]
-            counts, somatic = labels["statistics"][:, :COUNT_FEATURES], labels["somatic"].astype(np.float32)
-            return {"counts": counts.copy(), "somatic": somatic, "weight": labels["stands_for"].copy()}
+    def train(self, fold: int, log_odds: np.ndarray) -> _Trained:
+        """Train without one fold, and score its rows into `log_odds` with the exported graphs."""
+        labels = self.pool.labels
+        held_back, counts = labels["fold"] == fold, labels["statistics"][:, :COUNT_FEATURES]
+        torch.manual_seed(self.seed)
+        sieve, _ = self._fit(Sieve(counts[~held_back]), self.pool.for_sieve(held_back), SIEVE_RECIPE, fold)
+        sieve_log_odds = scoring.Sieve(sieve).log_odds(counts)
+        threshold = float(np.quantile(sieve_log_odds[labels["somatic"]], _SIEVE_LOSS, method="lower"))
+        sieved_in = sieve_log_odds >= threshold
 
-        held_back = self.labels["validation"]
-        return Dataset(load, lambda _: np.flatnonzero(~held_back), np.flatnonzero(held_back))
+        torch.manual_seed(self.seed)
+        network = ARCHITECTURES[self.architecture](labels["statistics"][~held_back])
+        data = self.pool.for_network(held_back, sieved_in, self.recipe)
+        graph, losses = self._fit(network, data, self.recipe, fold)
+        log_odds[held_back] = -np.inf
+        exported = scoring.Network(graph)
+        for rows in np.array_split(np.flatnonzero(held_back & sieved_in), len(labels) // 10_000 + 1):
+            log_odds[rows] = exported.log_odds(self.pool.described(rows), labels["kind"][rows])
+        parameters = sum(weights.numel() for weights in network.parameters())
+        return _Trained({"sieve": sieve, "network": graph}, threshold, parameters, losses)
 
-    def for_network(self, sieved_in: np.ndarray, recipe: Recipe) -> Dataset:
-        somatic, held_back = self.labels["somatic"], self.labels["validation"]
-        # Some of what the sieve drops is shown too, so that the network is not lost where the sieve errs.
-        shown = sieved_in | somatic | (np.arange(len(somatic)) % 5 == 0)
-        positives, negatives = (
-            np.flatnonzero(shown & ~held_back & (somatic == side)) for side in (True, False)
-        )
-        drawn = len(negatives)
-        if recipe.negatives_per_positive:
-            drawn = min(drawn, int(recipe.negatives_per_positive * len(positives)))
-        types = np.where(somatic, self.labels["kind"], _NOT_SOMATIC).astype(np.int64)
-        lengths = (np.minimum(self.labels["length"], 3) * somatic).astype(np.int64)
-
-        def weights(classes: np.ndarray) -> np.ndarray:
-            by_class = np.ones(4)
-            if recipe.balance_classes:
-                share = np.bincount(classes[np.r_[positives, negatives[:drawn]]], minlength=4) / (
-                    len(positives) + drawn
-                )
-                by_class = (1 - share) / ((1 - share) @ share)
-            return (by_class[classes] * np.where(somatic, 1, recipe.negative_weight)).astype(np.float32)
-
-        targets = {
-            "type": types,
-            "length": lengths,
-            "weight": weights(types),
-            "length_weight": weights(lengths),
-        }
-        targets |= {"somatic": somatic.astype(np.float32), "centre": self.labels["centre"].astype(np.float32)}
-        return Dataset(
-            lambda rows: (
-                network_inputs(self.described(rows))
-                | {name: column[rows] for name, column in targets.items()}
-            ),
-            lambda generator: np.r_[positives, generator.choice(negatives, drawn, replace=False)],
-            np.flatnonzero(shown & held_back),
-        )
+    def _fit(self, network: Trainable, data: Dataset, recipe: Recipe, fold: int) -> tuple[bytes, list[float]]:
+        run = __version__, [pair.key for pair in self.pool.pairs], self.seed, fold, network, recipe
+        checkpoint = self.work / f"{hashlib.sha256(repr(run).encode()).hexdigest()[:16]}.pt"
+        losses = fit(network, data, recipe, checkpoint, self.seed, self.device)
+        return export(network, data.load(data.validation[:2])), losses

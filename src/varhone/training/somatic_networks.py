@@ -72,9 +72,9 @@ class Compact(_Binary):
         self.from_matrix = nn.Sequential(nn.Dropout(0.2), nn.Linear(4 * filters, 16), nn.ReLU())
         self.standardise = _Standardise(statistics)
         self.head = nn.Sequential(
-            nn.Linear(statistics.shape[1] + 16, 192), nn.SiLU(), nn.Dropout(0.15),
-            nn.Linear(192, 96), nn.SiLU(),
-            nn.Linear(96, 1),
+            nn.Linear(statistics.shape[1] + 16, 128), nn.SiLU(), nn.Dropout(0.3),
+            nn.Linear(128, 64), nn.SiLU(),
+            nn.Linear(64, 1),
         )  # fmt: skip
 
     def forward(self, matrix: Tensor, statistics: Tensor) -> Tensor:
@@ -84,7 +84,10 @@ class Compact(_Binary):
         columns = self.across_rows(cells.sum(2)).relu()
         at_centre = (columns * matrix[:, CENTRE_CHANNEL, :1]).sum(2)
         seen = self.from_matrix(torch.cat([at_centre, columns.mean(2)], 1))
-        return self.head(torch.cat([seen, self.standardise(statistics)], 1))[:, 0]
+        numbers = self.standardise(statistics)
+        if self.training:  # jitter keeps the network from recognising sites that it has seen
+            numbers = numbers + 0.1 * torch.randn_like(numbers)
+        return self.head(torch.cat([seen, numbers], 1))[:, 0]
 
 
 class _Residual(nn.Module):
