@@ -95,8 +95,8 @@ class Scene:
             header = pysam.AlignmentHeader.from_references(["c"], [len(self.sequence)])
             with pysam.AlignmentFile(self.folder / f"{sample}.bam", "wb", header=header) as out:
                 for start, name, flag, cigar, bases in sorted(reads):
-                    line = f"{name}\t{flag}\tc\t{start + 1}\t60\t{cigar}\t=\t{start + 1}\t0\t{bases}\t{'F' * 120}"
-                    out.write(pysam.AlignedSegment.fromstring(line, header))
+                    fields = name, flag, "c", start + 1, 60, cigar, "=", start + 1, 0, bases, "F" * 120
+                    out.write(pysam.AlignedSegment.fromstring("\t".join(map(str, fields)), header))
             pysam.index(str(self.folder / f"{sample}.bam"))
         bams = self.folder / "tumor.bam", self.folder / "normal.bam"
         return records(varhone.call_somatic(*bams, reference, self.folder / "calls.vcf", **options).output)

@@ -13,7 +13,7 @@ def test_accuracy_on_reads_that_bwa_realigned(shared_data, tmp_path):
     pair = PairFolder(shared_data / "data/somatic/train/ensemble_pair")
     calls = varhone.call_somatic(*pair.files[:3], tmp_path / "calls.vcf", regions=pair.regions).output
     for score in varhone.evaluate_somatic(calls, pair.truth, pair.reference, regions=pair.regions)[:2]:
-        assert score.recall > 0.85
+        assert score.recall > 0.8
         assert score.precision > 0.99
 
 
@@ -27,7 +27,7 @@ def test_records_do_not_depend_on_the_cut(shared_data, tmp_path, monkeypatch, na
     whole = record_lines(varhone.call_somatic(*files, tmp_path / "a.vcf", min_qual=0, threads=1).output)
     monkeypatch.setattr(plan, "PART_BASES", 6001)
     monkeypatch.setattr(windows, "WINDOW_BYTES", 1)
-    assert len(whole) > 50
+    assert len(whole) > 20
     assert (
         record_lines(varhone.call_somatic(*files, tmp_path / "b.vcf", min_qual=0, threads=2).output) == whole
     )

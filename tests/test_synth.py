@@ -7,6 +7,7 @@ import pytest
 
 import varhone
 from tests.helpers import rewrite_bam
+from varhone.synth import bams
 from varhone.synth.simulate import simulate_sample
 
 
@@ -87,6 +88,16 @@ def test_spike_is_seeded_and_puts_tumour_in_the_normal(reference, person, tmp_pa
     assert sum(fraction(first.normal, variant) for variant in truth) / len(truth) == pytest.approx(
         0.1, abs=0.02
     )
+
+
+def test_spike_plants_whole_variants_across_the_seams_of_long_contigs(
+    reference, person, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(bams, "LONGEST_SPAN", 10_000)
+    planting = varhone.Planting(min_fraction=1, max_fraction=1, indel_share=0, decoy_share=0)
+    pair = varhone.spike(person, reference, tmp_path / "pair", planting=planting)
+    assert len(reads_of(pair.tumor)) + len(reads_of(pair.normal)) == len(reads_of(person))
+    assert min(fraction(pair.tumor, variant) for variant in truth_of(pair)) > 0.8
 
 
 def test_spike_never_overwrites_a_folder(reference, person, pair):

@@ -78,7 +78,10 @@ def test_the_papers_network_gives_the_published_tools_outputs(shared_data):
     assert outputs == pytest.approx(np.array([row.split("\t")[-9:] for row in rows], float), abs=1e-3)
 
 
-def test_the_papers_recipe_draws_two_negatives_a_positive_and_none_from_validation(pair, tmp_path):
+def test_the_papers_recipe_draws_two_negatives_a_positive_and_none_from_validation(
+    reference, person, tmp_path
+):
+    pair = varhone.spike(person, reference, tmp_path / "pair", planting=varhone.Planting(decoy_share=0.85))
     pool = Pool([pair_examples(pair, tmp_path, 1)])
     data = pool.for_network(pool.labels["fold"] == 0, np.ones(len(pool.labels), bool), RECIPES["neusomatic"])
     first, second = (data.draw_epoch(np.random.default_rng(seed)) for seed in (0, 1))

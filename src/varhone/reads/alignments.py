@@ -9,6 +9,7 @@ from varhone.errors import InputError
 from varhone.files import PathArg, input_file
 from varhone.genome.reference import Reference
 from varhone.reads.bam import BamSource
+from varhone.reads.htslib import truncated
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,7 @@ def inspect(path: PathArg, reference: Reference) -> Alignments:
             header = str(opened.header)
     except (OSError, ValueError, NotImplementedError) as error:
         if "truncated" in str(error):
-            raise InputError(
-                file, "is truncated: its end-of-file marker is missing", "copy it again"
-            ) from None
+            raise truncated(file) from None
         raise InputError(file, "is not a readable, aligned BAM or CRAM file", "check the file") from None
     if not (is_bam or is_cram):
         raise InputError(file, "is not BAM or CRAM", "convert it with `samtools sort` and index it")

@@ -48,6 +48,7 @@ def _declare(name: str, result: Any, *arguments: Any) -> Any:
 _open = _declare("hts_open", c_void_p, c_char_p, c_char_p)
 _close = _declare("hts_close", c_int, c_void_p)
 _set_reference = _declare("hts_set_fai_filename", c_int, c_void_p, c_char_p)
+_has_end_marker = _declare("hts_check_EOF", c_int, c_void_p)
 _load_index = _declare("sam_index_load3", c_void_p, c_void_p, c_char_p, c_char_p, c_int)
 _free_index = _declare("hts_idx_destroy", None, c_void_p)
 _query = _declare("sam_itr_queryi", POINTER(Query), c_void_p, c_int, c_int64, c_int64)
@@ -64,6 +65,10 @@ def _release(handle: int, index: int) -> None:
     _close(handle)
 
 
+def truncated(path: Path) -> InputError:
+    return InputError(path, "is truncated: its end-of-file marker is missing", "copy it again")
+
+
 class IndexedFile:
     """An open BAM or CRAM with its index."""
 
@@ -75,6 +80,8 @@ class IndexedFile:
         _set_reference(self.handle, os.fsencode(reference.absolute()))
         self._index = _load_index(self.handle, name, None, 0)
         weakref.finalize(self, _release, self.handle, self._index).atexit = False
+        if not _has_end_marker(self.handle):
+            raise truncated(path)
         if not self._index:
             raise InputError(path, "has no readable index", "make one with `samtools index`")
 

@@ -17,16 +17,19 @@ from varhone.somatic.windows import HALO
 from varhone.synth.editing import MARGIN
 
 Read = pysam.AlignedSegment
+LONGEST_SPAN = 5_000_000
 _BATCH = 50_000
 _BAI_LIMIT = 1 << 29
 _by_start = attrgetter("reference_start")
 
 
 def spans_of(regions: Regions, lengths: dict[str, int]) -> Iterator[tuple[str, int, int]]:
-    """The regions with their halo, in order, and so far apart that no short read touches two."""
+    """The regions with their halo, in order. They abut at multiples of LONGEST_SPAN, or else lie far apart."""
     for contig, length in lengths.items():
         for start, stop in merge(regions.on(contig), 2 * (HALO + MARGIN)).tolist():
-            yield contig, max(start - HALO, 0), min(stop + HALO, length)
+            start, stop = max(start - HALO, 0), min(stop + HALO, length)
+            for cut in range(start - start % LONGEST_SPAN, stop, LONGEST_SPAN):
+                yield contig, max(cut, start), min(cut + LONGEST_SPAN, stop)
 
 
 class ReadSource:

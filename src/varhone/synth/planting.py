@@ -5,6 +5,7 @@ import math
 import random
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from varhone.genome.regions import Regions
 from varhone.genome.variants import Variant
@@ -22,9 +23,15 @@ class Site:
     """In the tumour and in the normal."""
     somatic: bool
     haplotype: int
-    """Sites with the same number are carried by the same fragments."""
+    """Sites with the same number are carried by the same fragments..."""
+    rival: bool = False
+    """...unless one is a rival: a second allele at a place, in fragments that lack the first."""
     carriers: tuple[set[str], set[str]] = field(default_factory=lambda: (set(), set()))
     """The fragments that were edited, in the tumour and in the normal."""
+
+    def is_in(self, fragment: str, role: int) -> bool:
+        draw = chance(fragment, self.haplotype)
+        return (1 - draw if self.rival else draw) < self.fractions[role]
 
     def is_unfair(self, min_fragments: int) -> bool:
         """Whether too few fragments were edited for a caller to be judged on it.
@@ -47,12 +54,12 @@ class SiteIndex:
     def __init__(self, sites: list[Site]) -> None:
         self._sites = sites
         self._starts = [site.variant.position for site in sites]
-        self._stops = [site.variant.stop for site in sites]
+        self._reach = list(accumulate((site.variant.stop for site in sites), max))
 
     def carried_by(self, fragment: str, start: int, stop: int, role: int) -> list[Site]:
         """The sites under a read that its fragment carries, in the tumour (role 0) or the normal (1)."""
-        under = self._sites[bisect_left(self._stops, start + 1) : bisect_left(self._starts, stop)]
-        return [site for site in under if chance(fragment, site.haplotype) < site.fractions[role]]
+        under = self._sites[bisect_left(self._reach, start + 1) : bisect_left(self._starts, stop)]
+        return [site for site in under if site.variant.stop > start and site.is_in(fragment, role)]
 
 
 def plan_sites(
@@ -79,12 +86,30 @@ def plan_sites(
             position += 1
             continue
         if clustered and rng.random() < 0.5:
-            sites.append(Site(variant, sites[-1].fractions, sites[-1].somatic, sites[-1].haplotype))
+            previous = sites[-1]
+            sites.append(
+                Site(variant, previous.fractions, previous.somatic, previous.haplotype, previous.rival)
+            )
         else:
             sites.append(Site(variant, *_draw_fractions(planting, rng), rng.getrandbits(48)))
+            if rng.random() < 0.05:
+                sites += _rivals(sites[-1], planting, rng)
         # A gap and a change close beside it have several equally good alignments, and so no one truth.
         free_from = reach + (4 * _APART if variant.is_indel else rng.choice([0, _APART, 4 * _APART]))
         position = reach
+
+
+def _rivals(site: Site, planting: Planting, rng: random.Random) -> list[Site]:
+    """Another allele at the same place, if there are fragments left to carry it."""
+    fractions, somatic = _draw_fractions(planting, rng)
+    contig, position, ref, alt = site.variant
+    if max(map(sum, zip(fractions, site.fractions, strict=True))) > 1:
+        return []
+    if site.variant.is_indel:
+        ref, alt = ref[0], ref[0] + ref[1:] + 2 * alt[1:]
+    else:
+        ref, alt = ref[0], rng.choice([base for base in "ACGT" if base not in (ref[0], alt[0])])
+    return [Site(Variant(contig, position, ref, alt), fractions, somatic, site.haplotype, rival=True)]
 
 
 def _reach(sequence: Sequence, variant: Variant) -> int:

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from varhone.errors import InputError, require_range
@@ -54,8 +54,14 @@ def spike(
         covered, alleles, _ = survey(inputs, threads)
         if not covered.size:
             raise InputError(sample, f"has no place with {MIN_DEPTH} reads", "give a deeper sample")
-        allowed = covered.without(Regions(map(_surroundings, alleles)))
         spans = list(spans_of(covered, inputs.tumor.lengths))
+        # Each span is edited on its own, so no read of one may touch a site of the next.
+        seams = [
+            (contig, stop - MARGIN, stop + MARGIN)
+            for (contig, _, stop), following in pairwise(spans)
+            if following[:2] == (contig, stop)
+        ]
+        allowed = covered.without(Regions([*seams, *map(_surroundings, alleles)]))
         source, tags = ReadSource(inputs.tumor, genome), _honest_tags(inputs, spans)
         truth: list[tuple[Variant, float]] = []
         unfair: list[Interval] = []
