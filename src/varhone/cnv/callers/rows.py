@@ -1,0 +1,91 @@
+"""Recognising a table of calls, and reading its rows as named fields."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from varhone.cnv.callers.fields import located
+from varhone.cnv.callers.layouts import TITLED, TITLES, UNTITLED, Titled, Untitled, plain_title
+from varhone.cnv.tables import SEPARATORS, open_table, split_row, unescaped
+from varhone.errors import InputError
+from varhone.files import numbered_lines
+
+_PREAMBLE = ("#", "track ", "browser ")
+
+Row = tuple[int, dict[str, str]]
+
+
+class Rows(NamedTuple):
+    layout: Titled | Untitled
+    fields: set[str]
+    rows: Iterator[Row]
+    """Each with its line number."""
+
+
+def content(path: Path) -> Iterator[tuple[int, str]]:
+    return (line for line in numbered_lines(path) if _has_content(line[1]))
+
+
+def titled_rows(path: Path, layouts: tuple[Titled, ...] = TITLED) -> Rows | None:
+    table = open_table(path, lambda header: _match(header, layouts) is not None)
+    if table is None or (match := _match(table.header, layouts)) is None:
+        return None
+    layout, columns = match
+    titles = [plain_title(title) for title in table.header]
+    for column in columns.values():
+        if titles.count(titles[column]) > 1:
+            raise InputError(path, f"has two columns named {table.header[column]!r}", "remove or rename one")
+
+    def rows() -> Iterator[Row]:
+        numbered = None
+        for number, line in table.lines:
+            cells = split_row(line, table.separator)
+            # Files joined by `cat` repeat the header.
+            if cells == table.header or not any(cells) or (line[0] == "#" and len(cells) < len(titles)):
+                continue
+            if numbered is None:  # R and pandas write row numbers under no title
+                numbered = len(cells) == len(titles) + 1 and cells[0].isdecimal() and cells[-1] != ""
+            cells = cells[numbered:]
+            if any(cells[len(titles) :]):
+                with located(path, number):
+                    raise ValueError(f"has {len(cells)} fields, but the header has {len(titles)}")
+            if not line.startswith("#") or columns.get("sample") == 0:
+                yield number, _named(cells, columns)
+
+    return Rows(layout, set(columns), rows())
+
+
+def untitled_rows(path: Path) -> Rows | None:
+    for _, first in islice(content(path), 1):
+        for separator in SEPARATORS:
+            joined = "\t".join(split_row(first, separator))
+            if layout := next((each for each in UNTITLED if each.row.match(joined)), None):
+                columns = {field: column for column, field in enumerate(layout.columns.split())}
+                rows = ((n, _named(split_row(line, separator), columns)) for n, line in content(path))
+                return Rows(layout, set(columns), rows)
+    return None
+
+
+def _has_content(line: str) -> bool:
+    return not line.startswith(_PREAMBLE) and bool(line.strip('",; \t'))
+
+
+def _named(cells: list[str], columns: dict[str, int]) -> dict[str, str]:
+    return {field: unescaped(cells[i]) if i < len(cells) else "" for field, i in columns.items()}
+
+
+def _match(header: list[str], layouts: tuple[Titled, ...]) -> tuple[Titled, dict[str, int]] | None:
+    """The first layout that fits, and the column of each of its fields."""
+    titles = [plain_title(title) for title in header]
+    for layout in layouts:
+        if layout.marks <= set(titles):
+            names = TITLES | {field: (title,) for field, title in layout.titles.items()}
+            columns = {f: titles.index(t) for f, known in names.items() for t in known[::-1] if t in titles}
+            if columns.keys() >= {"contig", "start", "end"}:
+                columns.pop("region", None)
+            elif "region" not in columns:
+                continue
+            if columns.keys() & {"kind", "copies", "log2"}:
+                return layout, columns
+    return None

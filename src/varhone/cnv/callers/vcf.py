@@ -1,0 +1,137 @@
+"""Calls from a VCF: one for each sample that carries a deletion or a duplication."""
+
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote
+
+from varhone.cnv.callers import fields
+from varhone.cnv.calls import DEL, DUP, NO_CALL, CnvCall
+from varhone.errors import InputError
+from varhone.files import numbered_lines
+
+_log = logging.getLogger(__name__)
+_ANY_KIND = "CNV"
+_SYMBOL = re.compile(r"<(DEL|DUP|CNV)(:.*)?>")
+_HAPLOTYPE_COPIES = re.compile(r"<CN(\d+)>")
+_GCNV = "GATK gCNV"
+
+
+def is_vcf(path: Path) -> bool:
+    return next(numbered_lines(path), (0, ""))[1].lstrip('"').startswith(("##fileformat=VCF", "#CHROM\tPOS"))
+
+
+def read_vcf(path: Path, truth: bool) -> list[CnvCall]:
+    """A filtered record is still a call, but no truth. The sample is empty where the file names none."""
+    tool, columns, records, others = "", None, 0, 0
+    calls: list[CnvCall] = []
+    for number, line in numbered_lines(path):
+        if line.startswith("##source=") and not tool:
+            tool = line.removeprefix("##source=")
+        elif line.startswith("#CHROM"):
+            columns = line.split("\t")
+        elif not line.lstrip('"').startswith("#"):
+            with fields.located(path, number) as source:
+                cells = line.split("\t")
+                if columns is None:
+                    raise ValueError("comes before the #CHROM line")
+                if len(cells) != max(len(columns), 8):
+                    raise ValueError(f"has {len(cells)} tab-separated fields, not {max(len(columns), 8)}")
+                record = _Record(cells, tool, source)
+                records += 1
+                if not record.is_copy_number:
+                    others += 1
+                elif not truth or cells[6] in ("PASS", "."):
+                    calls += record.calls(columns[9:], truth)
+    if columns is None:
+        raise InputError(path, "has no #CHROM line", "copy the whole VCF again")
+    if others and others == records and not _declares_cnvs(path):
+        raise InputError(path, "holds no <DEL> or <DUP> record", "give a VCF of copy-number variants")
+    if others:
+        _log.info("%s: %d records that are neither deletions nor duplications are left out", path, others)
+    return calls
+
+
+def _declares_cnvs(path: Path) -> bool:
+    return any(line.startswith(("##ALT=<ID=DEL", "##ALT=<ID=DUP")) for _, line in numbered_lines(path))
+
+
+def _allele_kind(alt: str, svtype: str) -> str | None:
+    if match := _SYMBOL.fullmatch(alt.upper()):
+        return svtype if match[1] == _ANY_KIND and svtype in (DEL, DUP) else match[1]
+    if match := _HAPLOTYPE_COPIES.fullmatch(alt):
+        return fields.kind_of(int(match[1]), 1)
+    return svtype if svtype in (DEL, DUP) and alt.isalpha() else None
+
+
+class _Record:
+    def __init__(self, cells: list[str], tool: str, source: str) -> None:
+        self._cells, self._source = cells, source
+        self._contig, self._alts = cells[0], cells[4].split(",")
+        self._info = dict(item.partition("=")[::2] for item in cells[7].split(";"))
+        self._keys = cells[8].split(":") if len(cells) > 8 else []
+        self._kinds = [_allele_kind(alt, self._info.get("SVTYPE", "")) for alt in self._alts]
+        self._tool = unquote(self._info.get("CALLER", "")) or tool
+        if cells[2].startswith(f"CNV_{cells[0]}_{cells[1]}_"):
+            self._tool = _GCNV
+        self._neutral = self._alts == ["."] and "CN" in self._keys
+        self.is_copy_number = any(self._kinds) or self._neutral
+
+    def calls(self, samples: list[str], truth: bool) -> Iterator[CnvCall]:
+        if self._neutral and not (truth and "END" in self._info):
+            return
+        span = self._span()
+        for sample, column in zip(
+            samples or [unquote(self._info.get("SAMPLE", ""))], self._cells[9:] or [""], strict=True
+        ):
+            values = dict(zip(self._keys, column.split(":"), strict=False))
+            if state := self._state(values, alone=len(samples) <= 1):
+                yield CnvCall(sample, self._contig, *span, *state, self._tool, self._source)
+
+    def _span(self) -> tuple[int, int]:
+        start, ref = fields.position("POS", self._cells[1]), self._cells[3]
+        stated = self._info.get("SVLEN", ".").split(",")[0].lstrip("-")
+        length = None if stated == "." else fields.position("SVLEN", stated)
+        if "END" in self._info:
+            end = fields.position("END", self._info["END"])
+        elif length is None and not (ref.isalpha() and len(ref) > 1):
+            raise ValueError("has neither END nor SVLEN")
+        else:
+            end = start + (length or len(ref) - 1)
+        # POS should be the base before the event, but gCNV, XHMM and CNVnator put it on the first base.
+        on_first_base = self._tool == _GCNV or ref == "<DIP>" or length == end - start + 1
+        return fields.interval(start, end, on_first_base)
+
+    def _state(self, values: dict[str, str], alone: bool) -> tuple[str, float | None] | None:
+        """One sample's kind and copy number; None if the record says nothing of it."""
+        genotype = re.split("[/|]", values.get("GT", "."))
+        if not all(a == "." or (a.isdecimal() and int(a) <= len(self._alts)) for a in genotype):
+            raise ValueError(f"genotype {values['GT'][:40]!r} does not fit ALT")
+        alleles = [int(allele) for allele in genotype if allele != "."]
+        copies = self._copies(values, alleles if "." not in genotype else [], alone)
+        if self._neutral or (alleles and not any(alleles) and "." not in genotype):
+            return NO_CALL, copies
+        kinds = {self._kinds[a - 1] for a in alleles if a} if any(alleles) else set(self._kinds)
+        kinds.discard(None)
+        carrier = any(alleles) or alone
+        if not kinds or (copies is None and not carrier):
+            return None
+        if carrier and len(kinds) == 1 and _ANY_KIND not in kinds:
+            return str(kinds.pop()), copies
+        if copies is None:
+            raise ValueError("has no genotype or CN that tells a deletion from a duplication")
+        haploid = "GT" in values and len(genotype) == 1 and fields.is_sex_contig(self._contig)
+        normal = fields.number("ECN", values.get("ECN", ""))
+        kind = fields.kind_of(copies, 2 - haploid if normal is None else normal)
+        return (kind, copies) if kinds & {kind, _ANY_KIND} or kind == NO_CALL else None
+
+    def _copies(self, values: dict[str, str], alleles: list[int], alone: bool) -> float | None:
+        if "natorRD" in self._info and alone:  # its CN is the depth itself for a duplication, not twice that
+            return fields.cnvnator_copies(self._contig, self._info["natorRD"])
+        copies = fields.number("CN", values.get("CN", self._info.get("CN", "") if alone else ""))
+        counts = [_HAPLOTYPE_COPIES.fullmatch(alt) for alt in self._alts]
+        if copies is None and alleles and all(counts):
+            each = [1, *(int(count[1]) for count in counts if count)]
+            return float(sum(each[allele] for allele in alleles))
+        return copies
