@@ -93,6 +93,34 @@ def test_index_of_a_shorter_file(refused, pair, bam, tmp_path):
     refused(bam, "index", tumor=bam)
 
 
+def test_index_of_an_empty_file(refused, pair, bam, tmp_path):
+    pysam.view("-b", "-H", "-o", str(tmp_path / "empty.bam"), str(pair.tumor), catch_stdout=False)
+    pysam.index("-o", f"{bam}.bai", str(tmp_path / "empty.bam"))
+    refused(bam, "does not match its index", tumor=bam)
+
+
+@pytest.mark.parametrize("indexed_part", ["one", "two:50000"])
+def test_index_of_a_shorter_cram(refused, pair, tmp_path, indexed_part):
+    cram = tmp_path / "t.cram"
+    convert = "-C", "-T", str(pair.reference), "-o", str(cram), str(pair.tumor)
+    pysam.view(*convert, indexed_part, catch_stdout=False)
+    pysam.index(str(cram))
+    pysam.view(*convert, catch_stdout=False)
+    refused(cram, "does not match its index", tumor=cram)
+
+
+def test_a_normal_without_the_tumours_contigs(refused, pair, tmp_path):
+    pysam.view("-b", "-o", str(tmp_path / "part.bam"), str(pair.normal), "one", catch_stdout=False)
+    normal = rewrite_bam(tmp_path / "part.bam", tmp_path / "n.bam", change_header=lambda h: h["SQ"].pop())
+    refused(normal, "has no contig 'two'", normal=normal)
+
+
+def test_a_fasta_changed_since_it_was_indexed(refused, contigs, tmp_path):
+    fasta = write_fasta(tmp_path / "ref.fa", contigs)
+    fasta.write_text(fasta.read_text().replace(">two", ">two x"))
+    refused(fasta, "near two:1 largely differ", reference=fasta)
+
+
 def test_sorted_by_name(refused, pair, tmp_path):
     pysam.sort("-n", "-o", str(tmp_path / "names.bam"), str(pair.tumor))
     refused("names.bam", "sorted by name", tumor=tmp_path / "names.bam")

@@ -100,11 +100,12 @@ def test_tags_and_the_proper_pair_flag_are_not_needed(pair, call, calls, tmp_pat
     assert call(*bams) == record_lines(calls)
 
 
-def test_no_calls_gives_a_header_and_an_index(pair, call, tmp_path):
+def test_no_calls_gives_a_header_and_an_index(pair, call, tmp_path, caplog):
     with pysam.AlignmentFile(pair.tumor) as bam:
         pysam.AlignmentFile(tmp_path / "empty.bam", "wb", template=bam).close()
     pysam.index(str(tmp_path / "empty.bam"))
     assert call(tmp_path / "empty.bam", name="none.vcf.gz") == []
+    assert "empty.bam has no reads" in caplog.text
     with pysam.VariantFile(tmp_path / "none.vcf.gz") as vcf:
         assert list(vcf.fetch("one")) == []
 
@@ -135,7 +136,9 @@ def test_a_failed_worker_fails_the_run_and_spares_the_old_output(call, monkeypat
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"calls.vcf": "earlier"}
 
 
-def test_calling_imports_no_torch(pair, tmp_path):
+def test_calling_imports_no_torch_and_starts_no_telemetry(pair, tmp_path):
     script = "import sys, varhone; varhone.call_somatic(*sys.argv[1:]); print('torch' in sys.modules)"
     command = [sys.executable, "-c", script, *pair.files[:3], tmp_path / "calls.vcf"]
-    assert subprocess.check_output(command, text=True) == "False\n"
+    (tmp_path / "home").mkdir()
+    assert subprocess.check_output(command, text=True, env={"HOME": str(tmp_path / "home")}) == "False\n"
+    assert not list((tmp_path / "home").iterdir())  # onnxruntime's telemetry would keep its queue here

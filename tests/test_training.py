@@ -47,10 +47,12 @@ def test_an_interrupted_run_resumes_to_the_same_bytes(trained, dense_pair, tmp_p
         with pytest.raises(KeyboardInterrupt):
             varhone.train_somatic([dense_pair.path], output, epochs=4, threads=1)
     assert not output.exists()
+    (tmp_path / "again.model.work/notes.txt").touch()
     with caplog.at_level("INFO"):
         varhone.train_somatic([dense_pair.path], output, epochs=4, threads=1)
     assert "resuming after epoch 2" in caplog.text
     assert output.read_bytes() == trained.read_bytes()
+    assert [path.name for path in (tmp_path / "again.model.work").iterdir()] == ["notes.txt"]
 
 
 def test_the_papers_network_and_recipe_train_and_call(dense_pair, pair, tmp_path):

@@ -16,4 +16,4 @@ class InputError(Exception):
 def require_range(name: str, value: float, low: float, high: float = float("inf")) -> None:
     if not low <= value <= high:
         allowed = f"at least {low:g}" if high == float("inf") else f"from {low:g} to {high:g}"
-        raise InputError(name, f"{value:g} is out of range", f"give a value {allowed}")
+        raise InputError(name, f"{value} is out of range", f"give a value {allowed}")

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shutil
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -55,23 +56,43 @@ def check_output(output: Path, inputs: Iterable[PathArg | None]) -> None:
 
 
 @contextmanager
+def _scratch(folder: Path, output: Path) -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(dir=folder, prefix=f".{output.name}.") as scratch:
+            yield Path(scratch)
+    except OSError as error:
+        # Readers raise InputError, so what is left came from writing; htslib's errors carry no true reason.
+        reason = os.strerror(error.errno) if error.errno else "a write failed"
+        raise InputError(
+            output, f"cannot be written ({reason})", "check the disk's space and permissions"
+        ) from error
+
+
+@contextmanager
 def staged(output: Path) -> Iterator[Path]:
     """Yield a scratch path for `output`; on success it, and its siblings, take their real names."""
-    with tempfile.TemporaryDirectory(dir=output.parent, prefix=f".{output.name}.") as scratch:
-        draft = Path(scratch) / output.name
+    target = output.resolve()  # write through a symbolic link, as the shell would
+    with _scratch(target.parent, output) as scratch:
+        draft = scratch / output.name
         yield draft
-        for sibling in set(draft.parent.iterdir()) - {draft}:
-            sibling.replace(output.parent / sibling.name)
-        draft.replace(output)
+        for sibling in set(scratch.iterdir()) - {draft}:
+            shutil.move(sibling, output.parent / sibling.name)
+        draft.replace(target)
 
 
 @contextmanager
 def staged_folder(output: Path) -> Iterator[Path]:
-    """Yield a new scratch folder that becomes `output`, which must be absent or empty."""
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+    """Yield a new scratch folder whose content becomes that of `output`, which must be absent or empty."""
+    if not output.exists():
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with staged(output) as draft:
+            draft.mkdir()
+            yield draft
+        return
+    if not output.is_dir() or any(output.iterdir()):
         raise InputError(output, "already exists", "remove it or choose another folder")
-    output = output.resolve()
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with staged(output) as draft:
-        draft.mkdir()
+    # The folder itself stays: it may be a mount point, or someone's working directory.
+    with _scratch(output, output) as draft:
         yield draft
+        for made in list(draft.iterdir()):
+            made.replace(output / made.name)

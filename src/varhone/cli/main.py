@@ -70,8 +70,10 @@ def main() -> None:
     log = logging.getLogger("varhone")
     log.addHandler(_Notices())
     log.setLevel(logging.INFO)
-    # Schedulers stop jobs with SIGTERM; leaving by an exception removes unfinished output.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Schedulers and closing terminals send these; leaving by an exception removes unfinished output.
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     try:
         app()
     except varhone.InputError as error:

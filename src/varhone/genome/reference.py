@@ -28,6 +28,8 @@ class Reference:
         self.path = input_file(path)
         if not Path(f"{self.path}.fai").is_file():
             raise InputError(self.path, "has no .fai index", _INDEX_REMEDY)
+        if self.path.suffix.lower() in (".gz", ".bgz") and not Path(f"{self.path}.gzi").is_file():
+            raise InputError(self.path, "has no .gzi index", _INDEX_REMEDY)
         pysam.set_verbosity(0)  # htslib's own messages would repeat ours
         try:
             self._fasta = pysam.FastaFile(str(self.path.absolute()))

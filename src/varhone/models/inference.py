@@ -1,11 +1,13 @@
 """Running an ONNX graph so that each row's result depends on that row alone."""
 
+import os
 from collections.abc import Mapping
 
 import numpy as np
-import onnxruntime
 
-onnxruntime.disable_telemetry_events()
+# onnxruntime sends telemetry, and keeps a device id in the home folder, unless this is set before it loads.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
 
 
 class Graph:

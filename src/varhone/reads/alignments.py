@@ -9,6 +9,7 @@ from varhone.errors import InputError
 from varhone.files import PathArg, input_file
 from varhone.genome.reference import Reference
 from varhone.reads.bam import BamSource
+from varhone.reads.cram import CramSource
 from varhone.reads.htslib import truncated
 
 
@@ -32,7 +33,9 @@ def inspect(path: PathArg, reference: Reference) -> Alignments:
         with open_with_pysam(file, reference) as opened:
             is_bam, is_cram, indexed = opened.is_bam, opened.is_cram, opened.has_index()
             lengths = dict(zip(opened.references, opened.lengths, strict=True))
-            header = str(opened.header)
+            header, end_of_header = str(opened.header), opened.tell() if is_bam or is_cram else 0
+    except UnicodeDecodeError:
+        raise InputError(file, "has a header that is not UTF-8", "mend it with `samtools reheader`") from None
     except (OSError, ValueError, NotImplementedError) as error:
         if "truncated" in str(error):
             raise truncated(file) from None
@@ -51,8 +54,7 @@ def inspect(path: PathArg, reference: Reference) -> Alignments:
         if reference.lengths.get(contig, length) != length:
             cause = f"contig {contig} has {length} bases, but {reference.lengths[contig]} in {reference.path}"
             raise InputError(file, cause, "give the reference that the reads were aligned to")
-    if is_bam:
-        BamSource(file, reference.path).check_index()
+    (CramSource if is_cram else BamSource)(file, reference.path).check_index(end_of_header)
     return Alignments(file, is_cram, lengths, samples[0] if samples else None)
 
 
@@ -66,7 +68,9 @@ def require_contigs(alignments: Alignments, reference: Reference, asked: list[st
         if contig not in alignments.lengths:
             examples = ", ".join(list(alignments.lengths)[:3])
             cause = f"has no contig {contig!r} (it has {examples}, ...)"
-            raise InputError(alignments.path, cause, "use reads, regions and reference that belong together")
+            raise InputError(
+                alignments.path, cause, "use reads, regions and a reference that belong together"
+            )
 
 
 def _header_values(header: str, record: str, key: str) -> set[str]:

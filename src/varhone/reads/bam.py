@@ -6,7 +6,7 @@ import numpy as np
 
 from varhone.errors import InputError
 from varhone.reads.bgzf import DAMAGED, FINE, MAX_BLOCK_BYTES, Inflater
-from varhone.reads.htslib import UNPLACED, IndexedFile, free_query
+from varhone.reads.htslib import UNPLACED, IndexedFile, free_query, stale_index
 
 _LARGEST_READ = 1 << 19
 
@@ -56,15 +56,13 @@ class BamSource:
         cause = f"has no whole block {where}: it is corrupt, or its index is from another file"
         return InputError(self._path, cause, "index it again, or copy it again")
 
-    def check_index(self) -> None:
+    def check_index(self, end_of_header: int) -> None:
         """Refuse an index that does not end where the placed reads do: it would hide reads silently."""
         query = self._indexed.query(UNPLACED, 0, 0)
         end_of_placed = query.contents.curr_off if query else 0
         free_query(query)
-        if not end_of_placed:
-            return
-        self._go_to(end_of_placed)
+        self._go_to(end_of_placed or end_of_header)
         following = np.empty(2 * MAX_BLOCK_BYTES, np.uint8)
         within_file = self._offset <= self._path.stat().st_size
         if not within_file or (self.read_into(following) >= 8 and following[4:8].view("<i4")[0] != -1):
-            raise InputError(self._path, "does not match its index", "index it again with `samtools index`")
+            raise stale_index(self._path)

@@ -1,7 +1,9 @@
 """A CRAM region decoded by htslib and laid out as BAM record bytes."""
 
 import ctypes
+import gzip
 import weakref
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +11,23 @@ import numpy as np
 
 from varhone.compiled import kernel, load_i32, load_i64, load_u8, load_u16, load_u32
 from varhone.errors import InputError
-from varhone.reads.htslib import IndexedFile, copy_memory, free_query, free_record, new_record, next_record
+from varhone.reads.htslib import (
+    IndexedFile,
+    copy_memory,
+    free_query,
+    free_record,
+    new_record,
+    next_record,
+    stale_index,
+)
 from varhone.reads.records import FIXED_BYTES
 
 # Byte offsets in bam1_t (htslib/sam.h).
 _POS, _TID, _MAPQ, _NAME_PADDING, _FLAG, _NAME_BYTES = 0, 8, 14, 15, 16, 18
 _OPERATIONS, _LENGTH, _DATA, _DATA_BYTES, _RECORD_BYTES = 20, 24, 56, 64, 72
 _MORE, _END, _UNDECODABLE, _TOO_LONG = range(4)
+_UNINDEXED_BYTES = 100
+"""The end-of-file container, and a container header less its 5 bytes a slice."""
 _LARGEST_BATCH = 1 << 21
 
 
@@ -67,8 +79,25 @@ class CramSource:
         self._free_query = weakref.finalize(self, free_query, self._query)
         self._waiting = self._finished = False
         if not self._query:
-            raise InputError(self._path, "does not match its index", "index it again with `samtools index`")
+            raise stale_index(self._path)
         return True
+
+    def check_index(self, end_of_header: int) -> None:
+        """Refuse an index whose last slice does not end where the file does: it would hide reads silently."""
+        index = next(filter(Path.exists, (Path(f"{self._path}.crai"), self._path.with_suffix(".crai"))), None)
+        if index is None:
+            return
+        try:
+            slices = [
+                [int(field) for field in line.split()[3:6]]
+                for line in gzip.decompress(index.read_bytes()).splitlines()
+            ]
+        except (OSError, EOFError, ValueError, zlib.error):
+            raise stale_index(self._path) from None
+        last = max(slices, default=[end_of_header])
+        in_last_container = {row[1] for row in slices if row[0] == last[0]}
+        if not 0 <= self._path.stat().st_size - sum(last) <= _UNINDEXED_BYTES + 5 * len(in_last_container):
+            raise stale_index(self._path)
 
     def read_into(self, out: np.ndarray) -> int:
         """Write the next records to `out`. Zero means the end of the region."""

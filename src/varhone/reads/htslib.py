@@ -69,6 +69,10 @@ def truncated(path: Path) -> InputError:
     return InputError(path, "is truncated: its end-of-file marker is missing", "copy it again")
 
 
+def stale_index(path: Path) -> InputError:
+    return InputError(path, "does not match its index", "index it again with `samtools index`")
+
+
 class IndexedFile:
     """An open BAM or CRAM with its index."""
 

@@ -51,7 +51,7 @@ def call_somatic(
     check_vcf_name(output)
     check_output(output, [tumor, normal, reference, regions, model, exclude])
     scorer = SomaticModel(model)
-    inputs = open_pair(tumor, normal, reference, regions)
+    inputs = open_pair(tumor, normal, reference, regions, rules.ignored_flags)
     known = KnownSites(exclude, inputs.reference)
     filters = Filters(scorer.pass_qual if min_qual is None else min_qual, min_normal_depth)
     floor = min(scorer.report_qual, filters.min_qual)

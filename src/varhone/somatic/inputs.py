@@ -1,12 +1,12 @@
 """A tumour, its normal, the reference and the regions, checked against each other."""
 
 import filecmp
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from statistics import median
 from typing import TypeVar
-
-import numpy as np
 
 from varhone.errors import InputError
 from varhone.execution.plan import Part, plan_parts
@@ -15,18 +15,17 @@ from varhone.files import PathArg
 from varhone.genome.reference import Reference
 from varhone.genome.regions import Regions, load_regions
 from varhone.reads.alignments import Alignments, inspect, require_contigs
-from varhone.reads.flags import DUPLICATE, UNTRUSTED
+from varhone.reads.flags import UNTRUSTED
 from varhone.reads.stream import ReadStream
 from varhone.somatic.rules import CandidateRules
-from varhone.somatic.scan import MISMATCHES, pack, scan
-from varhone.somatic.windows import HALO, PairWalker, Window
+from varhone.somatic.windows import PairWalker, Window
 
 Result = TypeVar("Result")
 MAX_MNV = 16
 """So also how far before a region a record that reaches into it may start."""
 LONGEST_SHORT_READ = 1000
 _SAMPLED_READS = 2000
-_MOST_MISMATCHES = 0.25
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -61,57 +60,58 @@ class Inputs:
                 progress(done, total)
 
 
-def open_pair(tumor: PathArg, normal: PathArg, reference: PathArg, regions: PathArg | None) -> Inputs:
+def open_pair(
+    tumor: PathArg,
+    normal: PathArg,
+    reference: PathArg,
+    regions: PathArg | None,
+    ignored_flags: int = UNTRUSTED,
+) -> Inputs:
     genome = Reference(reference)
     first, second = inspect(tumor, genome), inspect(normal, genome)
     if first.path.samefile(second.path) or filecmp.cmp(first.path, second.path, shallow=False):
         raise InputError(second.path, f"is the same file as {first.path}", "give two different samples")
-    return _checked([first, second], genome, regions)
+    return _checked([first, second], genome, regions, ignored_flags)
 
 
 def open_single(sample: PathArg, reference: PathArg, regions: PathArg | None) -> Inputs:
     """One sample in both roles."""
     genome = Reference(reference)
-    return _checked([inspect(sample, genome)], genome, regions)
+    return _checked([inspect(sample, genome)], genome, regions, UNTRUSTED)
 
 
-def _checked(samples: list[Alignments], reference: Reference, bed: PathArg | None) -> Inputs:
+def _checked(
+    samples: list[Alignments], reference: Reference, bed: PathArg | None, ignored_flags: int
+) -> Inputs:
     regions = load_regions(bed, reference)
+    first_reads = []
     for sample in samples:
         require_contigs(sample, reference, regions.contigs if bed else None)
-        _check_first_reads(sample, reference, regions)
+        if not bed:
+            require_contigs(sample, reference, list(samples[0].lengths))
+        first_reads.append(
+            list(islice(_starts_and_lengths(sample, reference, regions, ignored_flags), _SAMPLED_READS))
+        )
+        if not first_reads[-1]:
+            _log.warning(
+                "warning: %s has no reads in the regions, or only duplicates and other flagged ones",
+                sample.path,
+            )
+        elif (length := median(length for _, length in first_reads[-1])) > LONGEST_SHORT_READ:
+            cause = f"holds long reads (median {length:.0f} bases), which are not supported"
+            raise InputError(sample.path, cause, f"give reads of up to {LONGEST_SHORT_READ} bases")
+    if len(samples) == 2 and first_reads[0] == first_reads[1] and len(set(first_reads[0])) > 20:
+        _log.warning("warning: %s and %s begin with the same reads", samples[0].path, samples[1].path)
     return Inputs(samples[0], samples[-1], reference, regions)
 
 
-def _check_first_reads(sample: Alignments, reference: Reference, regions: Regions) -> None:
-    """Refuse long reads, and a reference with the right contig lengths but other sequence."""
-    reads = list(islice(_lengths_and_mismatches(sample, reference, regions), _SAMPLED_READS))
-    if not reads:
-        return
-    lengths, mismatches = np.transpose(reads)
-    if np.median(lengths) > LONGEST_SHORT_READ:
-        cause = f"holds long reads (median {np.median(lengths):.0f} bases), which are not supported"
-        raise InputError(sample.path, cause, f"give reads of up to {LONGEST_SHORT_READ} bases")
-    if lengths.sum() > LONGEST_SHORT_READ and mismatches.sum() > _MOST_MISMATCHES * lengths.sum():
-        cause = (
-            f"{mismatches.sum() / lengths.sum():.0%} of its first reads' bases differ from {reference.path}"
-        )
-        raise InputError(sample.path, cause, "give the reference that the reads were aligned to")
-
-
-def _lengths_and_mismatches(
-    sample: Alignments, reference: Reference, regions: Regions
+def _starts_and_lengths(
+    sample: Alignments, reference: Reference, regions: Regions, ignored_flags: int
 ) -> Iterator[tuple[int, int]]:
-    stream = ReadStream(sample, reference.path, UNTRUSTED & ~DUPLICATE)
+    """Of the first reads on each contig of the regions."""
+    stream = ReadStream(sample, reference.path, ignored_flags)
     for contig in regions.contigs:
-        if not len(spans := regions.on(contig)):
-            continue
-        start, stop = int(spans[0, 0]), int(spans[-1, 1])
-        stream.seek(contig, start, stop)
-        reads, _ = stream.take(start, start, stop, budget=0)
-        near = reads.table["start"] < reads.table["start"][:1] + 100 * HALO
-        table = reads.table[near][:_SAMPLED_READS]
-        if len(table):
-            stretch = reference.stretch(contig, int(table["start"][0]) - HALO, int(table["reach"][-1]) + HALO)
-            differences = scan(reads._replace(table=table), stretch, pack(stretch), 0).differences
-            yield from zip(table["length"].tolist(), differences[:, MISMATCHES].tolist(), strict=True)
+        if len(spans := regions.on(contig)):
+            start, stop = int(spans[0, 0]), int(spans[-1, 1])
+            stream.seek(contig, start, stop)
+            yield from stream.take(start, start, stop, budget=1 << 20)[0].table[["start", "length"]].tolist()

@@ -32,6 +32,8 @@ class KnownSites:
                 raise self._unreadable() from None
             self._contigs = set(self._indexed.contigs)
         else:
+            if not file.stat().st_size:
+                raise InputError(vcf, "is empty", "give a VCF; one without records still has its header")
             self._contigs = set()
             self._loaded = self._alleles(line for _, line in numbered_lines(vcf) if not line.startswith("#"))
         # Catalogues list patches that a reference may lack, but no shared contig at all means other names.

@@ -34,7 +34,9 @@ class CandidateRules:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            require_range(name, value, 0, 1 if name.endswith("fraction") else float("inf"))
+            require_range(
+                name, value, 0, 1 if name.endswith("fraction") else 255 if name == "min_mapq" else 1e9
+            )
 
 
 DEFAULT_RULES = CandidateRules()

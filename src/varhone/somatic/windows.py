@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from varhone.errors import InputError
 from varhone.execution.plan import Part
 from varhone.genome.reference import Reference, Stretch
 from varhone.reads.alignments import Alignments
 from varhone.reads.records import Reads
 from varhone.reads.stream import ReadStream
-from varhone.somatic.scan import Scan, pack, scan
+from varhone.somatic.scan import MISMATCHES, Scan, pack, scan
 
 HALO = 1000
 """Nothing about a candidate may depend on a read farther away than this.
@@ -18,6 +19,8 @@ Each window holds every read within the halo of its positions, which is what mak
 wherever windows and parts are cut.
 """
 WINDOW_BYTES = 12 << 20
+_MOST_MISMATCHES, _ENOUGH_BASES = 0.4, 2000
+"""Unrelated sequence gives 0.75, and no aligner accepts half that."""
 
 
 class Sample(NamedTuple):
@@ -42,6 +45,7 @@ class PairWalker:
         self, tumor: Alignments, normal: Alignments, reference: Path, min_mapq: int, ignored_flags: int
     ) -> None:
         self._reference, self._min_mapq = Reference(reference), min_mapq
+        self._paths = tumor.path, normal.path
         self._tumor = ReadStream(tumor, reference, ignored_flags)
         self._normal = ReadStream(normal, reference, ignored_flags)
 
@@ -65,4 +69,10 @@ class PairWalker:
         stretch = self._reference.stretch(contig, first - HALO, last + HALO)
         packed = pack(stretch)
         samples = [Sample(reads, scan(reads, stretch, packed, self._min_mapq)) for reads in (tumor, normal)]
+        for path, (reads, scanned) in zip(self._paths, samples, strict=True):
+            # Checked all along, since a stale FASTA index or a patched contig may go wrong anywhere.
+            bases = reads.table["length"].sum()
+            if bases > _ENOUGH_BASES and scanned.differences[:, MISMATCHES].sum() > _MOST_MISMATCHES * bases:
+                cause = f"its reads near {contig}:{first + 1} largely differ from {self._reference.path}"
+                raise InputError(path, cause, "give the reference that they were aligned to, freshly indexed")
         return Window(contig, start, stop, stretch, samples[0], samples[1], self._min_mapq)

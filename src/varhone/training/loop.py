@@ -4,8 +4,10 @@ import copy
 import io
 import logging
 import math
+import re
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -97,6 +99,15 @@ def fit(
     network.load_state_dict(best)
     network.cpu().eval()
     return losses
+
+
+def clear_work(folder: Path) -> None:
+    """Remove our examples and checkpoints, and the folder too unless the user keeps something in it."""
+    for file in folder.iterdir():
+        if re.fullmatch(r"[0-9a-f]{16}\.(json|labels|matrices|pt)", file.name):
+            file.unlink()
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _split(rows: np.ndarray, size: int) -> list[np.ndarray]:

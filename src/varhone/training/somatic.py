@@ -1,7 +1,6 @@
 """Training a somatic model from labelled pairs: the sieve, then the network, then the thresholds."""
 
 import hashlib
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -19,7 +18,7 @@ from varhone.somatic import scoring
 from varhone.somatic.layout import COUNT_FEATURES, LAYOUT
 from varhone.synth.pair import PairFolder
 from varhone.training.examples import BLOCK, FOLDS, pair_examples
-from varhone.training.loop import Dataset, Trainable, choose_device, export, fit
+from varhone.training.loop import Dataset, Trainable, choose_device, clear_work, export, fit
 from varhone.training.pool import Pool
 from varhone.training.recipes import RECIPES, SIEVE_RECIPE, Recipe
 from varhone.training.somatic_networks import ARCHITECTURES, Sieve
@@ -56,7 +55,7 @@ def train_somatic(
     plan = RECIPES[recipe] if epochs is None else replace(RECIPES[recipe], epochs=epochs)
     require_range("epochs", plan.epochs, 1)
     require_range("false_per_mb", false_per_mb, 0, 1e6)
-    require_range("seed", seed, 0)
+    require_range("seed", seed, 0, 1e18)
     output, threads, where = Path(output), thread_count(threads), choose_device(device)
     folders = [PairFolder(Path(pair)) for pair in pairs]
     check_output(output, [file for folder in folders for file in folder.files])
@@ -95,7 +94,7 @@ def train_somatic(
     model = Model(scoring.TASK, LAYOUT, shipped.graphs, thresholds, card)
     model.save(output)
     if work_dir is None:
-        shutil.rmtree(work)
+        clear_work(work)
     return model
 
 

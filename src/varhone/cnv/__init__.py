@@ -1,0 +1,1 @@
+"""Polishing exome CNV calls: calls and depth in, evidence, verdicts out."""
