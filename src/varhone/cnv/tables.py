@@ -1,10 +1,12 @@
 """Text tables as tools, spreadsheets and people write them."""
 
 import csv
+import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from numbers import Integral, Real
 from typing import NamedTuple
 
 from varhone.files import PathArg, numbered_lines
@@ -42,6 +44,13 @@ def open_table(path: PathArg, is_header: Callable[[list[str]], bool]) -> Table |
         if not line.startswith(("#", "@")):
             above.append((number, line))
     return None
+
+
+def cell(value: object, missing: str = "NA") -> str:
+    """A value as text, with fractions to four places."""
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return f"{float(value):z.4f}".rstrip("0").rstrip(".") if math.isfinite(value) else missing
+    return missing if value is None else str(value)
 
 
 def escaped(text: str) -> str:

@@ -32,6 +32,13 @@ def located(path: PathArg, line: int) -> Iterator[str]:
         raise InputError(source, str(fault), "mend the line, or use the caller's own file") from None
 
 
+def contig_name(text: str) -> str:
+    """pandas writes contig 2 as 2.0 once its column has held a gap."""
+    if text.upper() in MISSING or not re.fullmatch(r"[!-~]+", text) or text.startswith("#"):
+        raise ValueError(f"{text[:40]!r} is not the name of a contig")
+    return text.removesuffix(".0") if text[:-2].isdecimal() else text
+
+
 def position(name: str, text: str) -> int:
     value = float(text.replace(",", "")) if _WHOLE.fullmatch(text) else math.nan
     if not (value.is_integer() and value <= _LAST_POSITION):

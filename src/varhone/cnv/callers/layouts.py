@@ -43,8 +43,8 @@ class Untitled(NamedTuple):
 
 PLAIN = Titled("", set(), False, {})
 POLISHED = Titled("", {"callercall"}, False, {"kind": "callercall", "copies": "callercopynumber"})
+"""Our own table, as the calls that went in."""
 TITLED = (
-    POLISHED,
     Titled("CANOES", {"interval", "midbp", "mlcn"}, False, {"copies": "mlcn"}),
     Titled("XHMM", {"interval", "cnv"}, True, {}),
     Titled("CoNIFER", {"sampleid", "chromosome", "start", "stop", "state"}, True, {}),

@@ -25,7 +25,7 @@ def read_calls(paths: Sequence[PathArg], samples: Sequence[str] = ()) -> list[Cn
 
 
 def read_truth(paths: Sequence[PathArg], samples: Sequence[str] = ()) -> list[CnvCall]:
-    """As `read_calls`, but places stated to be normal are kept as NO_CALL, and a copy number needs no type."""
+    """As `read_calls`, but normal places are kept as NO_CALL, and a copy number needs no type."""
     return _read(paths, samples, truth=True)
 
 
@@ -50,13 +50,23 @@ def _under(path: Path) -> Iterator[Path]:
 
 
 def _read(paths: Sequence[PathArg], samples: Sequence[str], truth: bool) -> list[CnvCall]:
-    by_file = {file: (read_vcf if is_vcf(file) else read_table)(file, truth) for file in call_files(paths)}
+    known = set(samples)
+    by_file = {
+        file: read_vcf(file, truth, known) if is_vcf(file) else read_table(file, truth)
+        for file in call_files(paths)
+    }
     nameless = {file: calls[0].caller for file, calls in by_file.items() if any(not c.sample for c in calls)}
     files_of = Counter(nameless.values())
     for file, tool in nameless.items():
         owner = _owner(file, samples, files_of[tool] == 1, truth)
         by_file[file] = [call._replace(sample=call.sample or owner) for call in by_file[file]]
-    return [call for calls in by_file.values() for call in calls]
+    # ExomeDepth and CODEX name a sample after its file.
+    after_files = {f"{name}.bam": name for name in samples if f"{name}.bam" not in known}
+    return [
+        call._replace(sample=after_files[call.sample]) if call.sample in after_files else call
+        for calls in by_file.values()
+        for call in calls
+    ]
 
 
 def _owner(file: Path, samples: Sequence[str], alone: bool, truth: bool) -> str:

@@ -1,17 +1,19 @@
 """Recognising a table of calls, and reading its rows as named fields."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from varhone.cnv.callers.fields import located
-from varhone.cnv.callers.layouts import TITLED, TITLES, UNTITLED, Titled, Untitled, plain_title
+from varhone.cnv.callers.layouts import TITLES, UNTITLED, Titled, Untitled, plain_title
 from varhone.cnv.tables import SEPARATORS, open_table, split_row, unescaped
 from varhone.errors import InputError
 from varhone.files import numbered_lines
 
-_PREAMBLE = ("#", "track ", "browser ")
+# A spreadsheet's #N/A or #REF! starts a damaged row, not a comment.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|(track|browser)\s")
 
 Row = tuple[int, dict[str, str]]
 
@@ -27,7 +29,7 @@ def content(path: Path) -> Iterator[tuple[int, str]]:
     return (line for line in numbered_lines(path) if _has_content(line[1]))
 
 
-def titled_rows(path: Path, layouts: tuple[Titled, ...] = TITLED) -> Rows | None:
+def titled_rows(path: Path, layouts: tuple[Titled, ...]) -> Rows | None:
     table = open_table(path, lambda header: _match(header, layouts) is not None)
     if table is None or (match := _match(table.header, layouts)) is None:
         return None
@@ -41,8 +43,9 @@ def titled_rows(path: Path, layouts: tuple[Titled, ...] = TITLED) -> Rows | None
         numbered = None
         for number, line in table.lines:
             cells = split_row(line, table.separator)
+            starts_with_name = columns.get("sample") == 0 and sum(map(bool, cells)) > 2  # such as "#1"
             # Files joined by `cat` repeat the header.
-            if cells == table.header or not any(cells) or (line[0] == "#" and len(cells) < len(titles)):
+            if cells == table.header or not (_has_content(line) or starts_with_name):
                 continue
             if numbered is None:  # R and pandas write row numbers under no title
                 numbered = len(cells) == len(titles) + 1 and cells[0].isdecimal() and cells[-1] != ""
@@ -50,8 +53,7 @@ def titled_rows(path: Path, layouts: tuple[Titled, ...] = TITLED) -> Rows | None
             if any(cells[len(titles) :]):
                 with located(path, number):
                     raise ValueError(f"has {len(cells)} fields, but the header has {len(titles)}")
-            if not line.startswith("#") or columns.get("sample") == 0:
-                yield number, _named(cells, columns)
+            yield number, _named(cells, columns)
 
     return Rows(layout, set(columns), rows())
 
@@ -68,7 +70,7 @@ def untitled_rows(path: Path) -> Rows | None:
 
 
 def _has_content(line: str) -> bool:
-    return not line.startswith(_PREAMBLE) and bool(line.strip('",; \t'))
+    return not _COMMENT.match(line) and bool(line.strip('",; \t'))
 
 
 def _named(cells: list[str], columns: dict[str, int]) -> dict[str, str]:

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from varhone.cnv.callers import cnvkit, fields
-from varhone.cnv.callers.layouts import CNVKIT, PLAIN, Titled, Untitled
+from varhone.cnv.callers.layouts import CNVKIT, PLAIN, POLISHED, TITLED, Titled, Untitled
 from varhone.cnv.callers.rows import content, titled_rows, untitled_rows
 from varhone.cnv.calls import CnvCall
 from varhone.errors import InputError
@@ -14,7 +14,7 @@ _log = logging.getLogger(__name__)
 
 def read_table(path: Path, truth: bool) -> list[CnvCall]:
     """Neutral rows come out as NO_CALL, and the sample is empty where the table names none."""
-    table = titled_rows(path) or untitled_rows(path)
+    table = titled_rows(path, TITLED if truth else (POLISHED, *TITLED)) or untitled_rows(path)
     if table is None:
         if next(content(path), None):
             remedy = "give a caller's own file, or a table with the columns sample, chrom, start, end, type"
@@ -40,8 +40,9 @@ def row_call(row: dict[str, str], layout: Titled | Untitled, source: str) -> Cnv
     contig, start, end = (
         fields.region(row["region"]) if "region" in row else (row["contig"], row["start"], row["end"])
     )
-    if not contig or row.get("sample") == "":
-        raise ValueError(f"names no {'sample' if contig else 'contig'}")
+    contig = fields.contig_name(contig)
+    if row.get("sample") == "":
+        raise ValueError("names no sample")
     one_based = layout.one_based or (layout is PLAIN and "region" in row)
     span = fields.interval(fields.position("start", start), fields.position("end", end), one_based)
     copies = fields.number("copy number", row.get("copies", ""))

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,15 +16,18 @@ _log = logging.getLogger(__name__)
 _ANY_KIND = "CNV"
 _SYMBOL = re.compile(r"<(DEL|DUP|CNV)(:.*)?>")
 _HAPLOTYPE_COPIES = re.compile(r"<CN(\d+)>")
-_GCNV = "GATK gCNV"
 
 
 def is_vcf(path: Path) -> bool:
     return next(numbered_lines(path), (0, ""))[1].lstrip('"').startswith(("##fileformat=VCF", "#CHROM\tPOS"))
 
 
-def read_vcf(path: Path, truth: bool) -> list[CnvCall]:
-    """A filtered record is still a call, but no truth. The sample is empty where the file names none."""
+def read_vcf(path: Path, truth: bool, samples: Collection[str]) -> list[CnvCall]:
+    """A filtered record is still a call, but no truth. The sample is empty where the file names none.
+
+    A population's truth set is read only for those of `samples` that it holds, if there are any.
+    """
+    wanted: dict[int, str] = {}
     tool, columns, records, others = "", None, 0, 0
     calls: list[CnvCall] = []
     for number, line in numbered_lines(path):
@@ -31,6 +35,8 @@ def read_vcf(path: Path, truth: bool) -> list[CnvCall]:
             tool = line.removeprefix("##source=")
         elif line.startswith("#CHROM"):
             columns = line.split("\t")
+            wanted = dict(enumerate(columns[9:], 9))
+            wanted = {i: name for i, name in wanted.items() if truth and name in samples} or wanted
         elif not line.lstrip('"').startswith("#"):
             with fields.located(path, number) as source:
                 cells = line.split("\t")
@@ -43,18 +49,23 @@ def read_vcf(path: Path, truth: bool) -> list[CnvCall]:
                 if not record.is_copy_number:
                     others += 1
                 elif not truth or cells[6] in ("PASS", "."):
-                    calls += record.calls(columns[9:], truth)
+                    calls += record.calls(wanted, truth)
     if columns is None:
         raise InputError(path, "has no #CHROM line", "copy the whole VCF again")
-    if others and others == records and not _declares_cnvs(path):
+    if others and others == records and not _declares(path, "##ALT=<ID=DEL", "##ALT=<ID=DUP"):
         raise InputError(path, "holds no <DEL> or <DUP> record", "give a VCF of copy-number variants")
     if others:
         _log.info("%s: %d records that are neither deletions nor duplications are left out", path, others)
     return calls
 
 
-def _declares_cnvs(path: Path) -> bool:
-    return any(line.startswith(("##ALT=<ID=DEL", "##ALT=<ID=DUP")) for _, line in numbered_lines(path))
+def is_polished_vcf(path: Path) -> bool:
+    return is_vcf(path) and _declares(path, "##INFO=<ID=CALLER_CALL,")
+
+
+def _declares(path: Path, *starts: str) -> bool:
+    header = takewhile(lambda line: line.startswith("#"), (line for _, line in numbered_lines(path)))
+    return any(line.startswith(starts) for line in header)
 
 
 def _allele_kind(alt: str, svtype: str) -> str | None:
@@ -72,21 +83,24 @@ class _Record:
         self._info = dict(item.partition("=")[::2] for item in cells[7].split(";"))
         self._keys = cells[8].split(":") if len(cells) > 8 else []
         self._kinds = [_allele_kind(alt, self._info.get("SVTYPE", "")) for alt in self._alts]
-        self._tool = unquote(self._info.get("CALLER", "")) or tool
-        if cells[2].startswith(f"CNV_{cells[0]}_{cells[1]}_"):
-            self._tool = _GCNV
+        self._is_gcnv = cells[2].startswith(f"CNV_{cells[0]}_{cells[1]}_")
+        self._tool = "GATK gCNV" if self._is_gcnv else unquote(self._info.get("CALLER", "")) or tool
         self._neutral = self._alts == ["."] and "CN" in self._keys
         self.is_copy_number = any(self._kinds) or self._neutral
 
-    def calls(self, samples: list[str], truth: bool) -> Iterator[CnvCall]:
+    def calls(self, samples: dict[int, str], truth: bool) -> Iterator[CnvCall]:
         if self._neutral and not (truth and "END" in self._info):
             return
-        span = self._span()
-        for sample, column in zip(
-            samples or [unquote(self._info.get("SAMPLE", ""))], self._cells[9:] or [""], strict=True
-        ):
-            values = dict(zip(self._keys, column.split(":"), strict=False))
-            if state := self._state(values, alone=len(samples) <= 1):
+        span, owner = self._span(), unquote(self._info.get("SAMPLE", ""))
+        if "CALLER_CALL" in self._info and not truth:  # our own output gives back the calls that went in
+            kind = fields.kind_named(self._info["CALLER_CALL"])
+            copies = fields.number("CALLER_COPIES", self._info.get("CALLER_COPIES", ""))
+            yield CnvCall(owner, self._contig, *span, kind, copies, self._tool, self._source)
+            return
+        columns = [(sample, self._cells[i]) for i, sample in samples.items()] or [(owner, "")]
+        states = {text: self._state(text) for text in {text for _, text in columns}}
+        for sample, text in columns:
+            if (state := states[text]) and (truth or state[0] != NO_CALL):
                 yield CnvCall(sample, self._contig, *span, *state, self._tool, self._source)
 
     def _span(self) -> tuple[int, int]:
@@ -100,11 +114,13 @@ class _Record:
         else:
             end = start + (length or len(ref) - 1)
         # POS should be the base before the event, but gCNV, XHMM and CNVnator put it on the first base.
-        on_first_base = self._tool == _GCNV or ref == "<DIP>" or length == end - start + 1
+        on_first_base = self._is_gcnv or ref == "<DIP>" or length == end - start + 1
         return fields.interval(start, end, on_first_base)
 
-    def _state(self, values: dict[str, str], alone: bool) -> tuple[str, float | None] | None:
+    def _state(self, column: str) -> tuple[str, float | None] | None:
         """One sample's kind and copy number; None if the record says nothing of it."""
+        values = dict(zip(self._keys, column.split(":"), strict=False))
+        alone = len(self._cells) <= 10
         genotype = re.split("[/|]", values.get("GT", "."))
         if not all(a == "." or (a.isdecimal() and int(a) <= len(self._alts)) for a in genotype):
             raise ValueError(f"genotype {values['GT'][:40]!r} does not fit ALT")
