@@ -1,0 +1,67 @@
+"""Writing verdicts as a table, a VCF or a BED file."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from varhone.cnv.calls import NO_CALL, Evidence, Verdict
+from varhone.cnv.cohort import Targets
+from varhone.cnv.output_vcf import write_verdict_vcf
+from varhone.cnv.tables import cell, escaped
+from varhone.errors import InputError
+from varhone.files import PathArg, staged
+from varhone.genome.contigs import contig_key
+
+COLUMNS = (
+    *("sample", "chrom", "start", "end", "caller_call", "call", "probability", "copy_number"),
+    *("status", "caller", "caller_copy_number", *Evidence._fields),
+)
+
+
+def check_polished_name(output: Path) -> None:
+    if not output.name.lower().endswith((".tsv", ".vcf", ".vcf.gz", ".bed")):
+        raise InputError(output, "does not name a format", "end it with .tsv, .vcf, .vcf.gz or .bed")
+
+
+def write_verdicts(
+    output: Path,
+    verdicts: Sequence[Verdict],
+    targets: Targets,
+    samples: Sequence[str],
+    reference: PathArg | None = None,
+) -> None:
+    """Write the format that `output` names, whole or not at all. `reference` gives a VCF its REF bases."""
+    check_polished_name(output)
+    names = dict.fromkeys([*targets.contigs, *(verdict.original.contig for verdict in verdicts)])
+    spellings = {contig_key(name): name for name in reversed(names)}
+    respelt = {name: spellings[contig_key(name)] for name in names}
+    contigs = {name: rank for rank, name in enumerate(dict.fromkeys(respelt.values()))}
+    verdicts = [v._replace(original=v.original._replace(contig=respelt[v.original.contig])) for v in verdicts]
+    suffix = output.suffix.lower()
+    if suffix == ".tsv":
+        return _write_rows(output, _table(verdicts))
+    verdicts = sorted(verdicts, key=lambda v: (contigs[v.original.contig], v.original.start, v.original.end))
+    if suffix == ".bed":
+        return _write_rows(output, _bed(verdicts))
+    return write_verdict_vcf(output, verdicts, list(contigs), samples, reference)
+
+
+def _write_rows(output: Path, rows: Iterable[Iterable[object]]) -> None:
+    with staged(output) as draft, draft.open("w", encoding="utf-8") as handle:
+        handle.writelines("\t".join(map(cell, row)) + "\n" for row in rows)
+
+
+def _table(verdicts: Iterable[Verdict]) -> Iterator[Iterable[object]]:
+    yield COLUMNS
+    for original, call, probability, copies, evidence in verdicts:
+        place = (escaped(original.sample), escaped(original.contig), original.start, original.end)
+        status = "not_assessable" if probability is None else "assessed"
+        caller = (escaped(original.caller) or None, original.copy_number)
+        yield *place, original.kind, call, probability, copies, status, *caller, *evidence
+
+
+def _bed(verdicts: Iterable[Verdict]) -> Iterator[Iterable[object]]:
+    """ClassifyCNV stops at any line that lacks DEL or DUP in column 4, so there is no header."""
+    for original, call, probability, *_ in verdicts:
+        if call != NO_CALL:
+            place = (original.contig, original.start, original.end)
+            yield *place, call, original.sample, original.caller or None, probability
