@@ -27,7 +27,7 @@ class _Track:
 
 
 class Truth:
-    """If `complete`, a place with no event is normal unless it touches `unknown`; if not, it is not judged."""
+    """If `complete`, a place with no event is normal unless it touches `unknown`; else it is not judged."""
 
     def __init__(
         self,
