@@ -9,11 +9,15 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
+
 from tests.kernels.awkward import QUIRKS, make_contig, make_pair, random_bases
 from tests.kernels.bam_bytes import OPERATIONS, Record, bam_bytes, record_bytes
 from tests.kernels.scenes import walker, write_pair
 from varhone.errors import InputError
 from varhone.execution.plan import Part
+from varhone.reads.alignments import inspect
+from varhone.reads.depth import DepthCounter
 from varhone.somatic.layout import counted_candidates, describe, pair_evidence
 from varhone.somatic.rules import CandidateRules
 
@@ -54,6 +58,10 @@ def push(paths, contigs):
             centres = describe(window, candidates, counts, evidence).centre
             assert (evidence >= 0).all() and ((centres >= 0) & (centres < 32)).all()
             described += len(candidates)
+    counter = DepthCounter(inspect(paths[1], None), 0)
+    for name, bases in contigs.items():
+        starts = np.arange(0, len(bases), 50)
+        assert (counter.count(name, 0, len(bases), starts, starts + 70) >= 0).all()
     return described
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -85,25 +85,30 @@ def load_regions(bed: PathArg | None, reference: Reference) -> Regions:
 
 
 def _bed_intervals(bed: PathArg, reference: Reference) -> Iterator[Interval]:
+    for number, contig, start, stop in bed_lines(bed, reference.lengths):
+        if contig not in reference.lengths:
+            raise reference.unknown_contig(f"{bed}, line {number}", contig)
+        if start >= (length := reference.lengths[contig]):
+            cause = f"start {start} is past the end of {contig} ({length} bases)"
+            raise InputError(f"{bed}, line {number}", cause, "use regions made for this reference")
+        yield contig, start, min(stop, length)
+
+
+def bed_lines(bed: PathArg, contigs: Container[str] = ()) -> Iterator[tuple[int, str, int, int]]:
+    """Each interval's line number, contig, start and stop. `contigs` are never taken for headings."""
     for number, line in numbered_lines(bed):
         # Commas and semicolons separate fields only in a line without tabs: "1,000" is one bad number.
-        fields = [field.strip(' "') for field in line.split("\t")] if "\t" in line else _FIELD.findall(line)
-        if not fields:
-            continue
-        contig, where = fields[0], f"{bed}, line {number}"
-        known = contig in reference.lengths
-        if not known and (
-            contig.startswith(("#", "track", "browser")) or _COLUMN_TITLES.match(" ".join(fields))
-        ):
+        fields = line.split("\t", 3) if "\t" in line else _FIELD.findall(line)
+        if '"' in line or " " in line:
+            fields = [field.strip(' "') for field in fields]
+        if not fields or (fields[0].startswith(("#", "track", "browser")) and fields[0] not in contigs):
             continue
         if len(fields) < 3 or not (fields[1].isdecimal() and fields[2].isdecimal()):
-            raise InputError(where, f"{line[:60]!r} is not contig, start, end", "mend it or start it with #")
-        if not known:
-            raise reference.unknown_contig(where, contig)
-        start, stop, length = int(fields[1]), int(fields[2]), reference.lengths[contig]
+            if _COLUMN_TITLES.match(" ".join(fields)):
+                continue
+            cause = f"{line[:60]!r} is not contig, start, end"
+            raise InputError(f"{bed}, line {number}", cause, "mend it or start it with #")
+        start, stop = int(fields[1]), int(fields[2])
         if start > stop:
-            raise InputError(where, f"start {start} is after end {stop}", "mend the line")
-        if start >= length:
-            cause = f"start {start} is past the end of {contig} ({length} bases)"
-            raise InputError(where, cause, "use regions made for this reference")
-        yield contig, start, min(stop, length)
+            raise InputError(f"{bed}, line {number}", f"start {start} is after end {stop}", "mend the line")
+        yield number, fields[0], start, stop

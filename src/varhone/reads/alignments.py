@@ -22,11 +22,12 @@ class Alignments:
     sample: str | None
 
 
-def open_with_pysam(path: Path, reference: Reference) -> pysam.AlignmentFile:
-    return pysam.AlignmentFile(str(path.absolute()), reference_filename=str(reference.path.absolute()))
+def open_with_pysam(path: Path, reference: Reference | None) -> pysam.AlignmentFile:
+    fasta = str(reference.path.absolute()) if reference else None
+    return pysam.AlignmentFile(str(path.absolute()), reference_filename=fasta)
 
 
-def inspect(path: PathArg, reference: Reference) -> Alignments:
+def inspect(path: PathArg, reference: Reference | None) -> Alignments:
     """Check that a file is whole, sorted, indexed, of one sample, and of no other contig lengths."""
     file = input_file(path)
     try:
@@ -51,10 +52,10 @@ def inspect(path: PathArg, reference: Reference) -> Alignments:
         cause = f"holds {len(samples)} samples ({', '.join(samples[:3])})"
         raise InputError(file, cause, "split it with `samtools split`, or give its read groups one SM")
     for contig, length in lengths.items():
-        if reference.lengths.get(contig, length) != length:
+        if reference and reference.lengths.get(contig, length) != length:
             cause = f"contig {contig} has {length} bases, but {reference.lengths[contig]} in {reference.path}"
             raise InputError(file, cause, "give the reference that the reads were aligned to")
-    (CramSource if is_cram else BamSource)(file, reference.path).check_index(end_of_header)
+    (CramSource if is_cram else BamSource)(file, None).check_index(end_of_header)
     return Alignments(file, is_cram, lengths, samples[0] if samples else None)
 
 

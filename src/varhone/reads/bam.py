@@ -12,7 +12,7 @@ _LARGEST_READ = 1 << 19
 
 
 class BamSource:
-    def __init__(self, path: Path, reference: Path) -> None:
+    def __init__(self, path: Path, reference: Path | None) -> None:
         self._path = path
         self._indexed = IndexedFile(path, reference)
         self._inflater = Inflater()

@@ -63,7 +63,7 @@ def _decode(
 
 
 class CramSource:
-    def __init__(self, path: Path, reference: Path) -> None:
+    def __init__(self, path: Path, reference: Path | None) -> None:
         self._path, self._reference = path, reference
         self._indexed = IndexedFile(path, reference)
         address = new_record()
@@ -106,6 +106,8 @@ class CramSource:
         status, made = _decode(
             next_record, copy_memory, self._indexed.handle, self._query, self._record, self._waiting, out
         )
+        if status == _UNDECODABLE and not self._reference:
+            raise InputError(self._path, "cannot be decoded: it is corrupt", "copy it again")
         if status == _UNDECODABLE:
             cause = f"cannot be decoded: it is corrupt, or was not made with {self._reference}"
             raise InputError(self._path, cause, "give the reference that it was aligned to, or copy it again")

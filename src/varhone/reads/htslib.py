@@ -13,6 +13,8 @@ from varhone.errors import InputError
 
 UNPLACED = -2
 """The contig number that asks the index where the unplaced reads begin."""
+_REQUIRED_FIELDS = 18  # CRAM_OPT_REQUIRED_FIELDS (htslib/hts.h)
+_PLACEMENT = 0x3E  # FLAG, RNAME, POS, MAPQ and CIGAR
 _library = ctypes.CDLL(pysam.libchtslib.__file__)
 
 
@@ -48,6 +50,7 @@ def _declare(name: str, result: Any, *arguments: Any) -> Any:
 _open = _declare("hts_open", c_void_p, c_char_p, c_char_p)
 _close = _declare("hts_close", c_int, c_void_p)
 _set_reference = _declare("hts_set_fai_filename", c_int, c_void_p, c_char_p)
+_set_option = _declare("hts_set_opt", c_int, c_void_p, c_int)
 _has_end_marker = _declare("hts_check_EOF", c_int, c_void_p)
 _load_index = _declare("sam_index_load3", c_void_p, c_void_p, c_char_p, c_char_p, c_int)
 _free_index = _declare("hts_idx_destroy", None, c_void_p)
@@ -74,14 +77,17 @@ def stale_index(path: Path) -> InputError:
 
 
 class IndexedFile:
-    """An open BAM or CRAM with its index."""
+    """An open BAM or CRAM with its index. Without a reference, CRAM yields no bases and looks for none."""
 
-    def __init__(self, path: Path, reference: Path) -> None:
+    def __init__(self, path: Path, reference: Path | None) -> None:
         name = os.fsencode(path.absolute())
         self.handle = _open(name, b"r")
         if not self.handle:
             raise InputError(path, "cannot be opened", "check that it is still there")
-        _set_reference(self.handle, os.fsencode(reference.absolute()))
+        if reference:
+            _set_reference(self.handle, os.fsencode(reference.absolute()))
+        else:
+            _set_option(self.handle, _REQUIRED_FIELDS, c_int(_PLACEMENT))
         self._index = _load_index(self.handle, name, None, 0)
         weakref.finalize(self, _release, self.handle, self._index).atexit = False
         if not _has_end_marker(self.handle):

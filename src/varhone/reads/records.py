@@ -185,7 +185,7 @@ def _reference_span(data: np.ndarray, read: Read) -> int:
             return -1
         query += length * uses_query(operation)
         span += length * uses_reference(operation)
-    return span if query == read["length"] else -1
+    return span if query == read["length"] or read["length"] == 0 else -1
 
 
 @helper
@@ -224,6 +224,7 @@ def index_records(
     stop: int,
     farthest_end: int,
     ignored_flags: int,
+    shortest: int,
 ) -> tuple[int, int, int, int]:
     """Append the usable records of data[at:filled] that overlap [start, stop) to table[:rows].
 
@@ -246,7 +247,7 @@ def index_records(
         read = table[rows]
         if not _locate_fields(data, at, size, read):
             return MALFORMED, at, rows, previous
-        if read["flag"] & ignored_flags == 0 and read["length"] > 0 and read["operations"] > 0:
+        if read["flag"] & ignored_flags == 0 and read["length"] >= shortest and read["operations"] > 0:
             span = _reference_span(data, read)
             if span < 0 or position + span > farthest_end:
                 return MALFORMED, at, rows, previous
@@ -255,7 +256,7 @@ def index_records(
                 read["reach"] = max(position + span, table[rows - 1]["reach"] if rows else 0)
                 if read["operations"] > 1:
                     _simplify_cigar(data, read)
-                if load_u8(data, read["qualities"]) == 0xFF:
+                if read["length"] and load_u8(data, read["qualities"]) == 0xFF:
                     for offset in range(read["length"]):
                         data[read["qualities"] + offset] = ASSUMED_QUALITY
                 rows += 1

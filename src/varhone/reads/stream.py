@@ -27,10 +27,15 @@ _MAX_OVERHANG = 1 << 20  # reads may run off the end of a circular contig
 
 
 class ReadStream:
-    """Not thread-safe: give each thread its own."""
+    """Not thread-safe: give each thread its own.
 
-    def __init__(self, alignments: Alignments, reference: Path, ignored_flags: int) -> None:
+    Without a reference it tells only where reads lie: those stored without bases are kept, with a length
+    of 0, and those of a CRAM all come so.
+    """
+
+    def __init__(self, alignments: Alignments, reference: Path | None, ignored_flags: int) -> None:
         self._alignments, self._ignored_flags = alignments, ignored_flags
+        self._shortest = 1 if reference else 0
         self._numbers = {contig: number for number, contig in enumerate(alignments.lengths)}
         self._source = (CramSource if alignments.is_cram else BamSource)(alignments.path, reference)
         self._data = np.empty(2 * _ROOM, np.uint8)
@@ -75,7 +80,7 @@ class ReadStream:
         farthest_end = self._alignments.lengths[self._contig] + _MAX_OVERHANG
         status, self._parsed, self._rows, self._previous = index_records(
             self._data, self._parsed, self._filled, self._table, self._rows, self._previous,
-            self._numbers[self._contig], start, stop, farthest_end, self._ignored_flags,
+            self._numbers[self._contig], start, stop, farthest_end, self._ignored_flags, self._shortest,
         )  # fmt: skip
         if status in (NEED_BYTES, TABLE_FULL, PASSED_STOP):
             return status
