@@ -1,17 +1,23 @@
-"""Making Targets from rows in any order, or from a BED file."""
+"""Making Targets from rows, a BED file or windows, and fitting them to a genome."""
 
-import re
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from varhone.cnv.cohort import Targets
-from varhone.errors import InputError
-from varhone.files import PathArg, numbered_lines
+from varhone.errors import InputError, require_range
+from varhone.files import PathArg
+from varhone.genome.bases import A, C, G, T
 from varhone.genome.contigs import contig_key
+from varhone.genome.reference import Reference
+from varhone.genome.regions import bed_lines
 
-_FIELD = re.compile(r'[^\s,;"]+')
-_COLUMN_TITLES = re.compile(r"(chrom|chr|contig|seq)\w*\W+(chrom_?)?(start|begin)", re.IGNORECASE)
+LONGEST_CONTIG = 1 << 36
+MOST_WINDOWS = 1 << 25
+_log = logging.getLogger(__name__)
 
 
 def build_targets(
@@ -45,33 +51,72 @@ def _karyotype_order(key: str) -> tuple[int, int, str]:
     return (0, int(key), key) if key.isdecimal() else (1 if key in ("X", "Y") else 2, 0, key)
 
 
-def read_targets(path: PathArg) -> Targets:
-    """The intervals of a BED file, or of a depth matrix. Those that overlap stay apart."""
-    rows = list(_bed_rows(path))
-    contigs, starts, ends = zip(*rows, strict=True) if rows else ((), (), ())
-    targets = build_targets(contigs, np.array(starts), np.array(ends))[0]
-    if not len(targets):
+def bed_rows(path: PathArg) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Contigs, starts and ends, in the file's order."""
+    contigs, starts, ends = [], [], []
+    for number, contig, start, end in bed_lines(path):
+        if end >= LONGEST_CONTIG:
+            raise InputError(f"{path}, line {number}", f"end {end} is beyond any contig", "mend the line")
+        contigs.append(contig)
+        starts.append(start)
+        ends.append(end)
+    if starts == ends:
         raise InputError(
             path, "holds no interval with any bases in it", "give a BED file: contig, start, end"
         )
-    return targets
+    return contigs, np.array(starts), np.array(ends)
 
 
-def _bed_rows(bed: PathArg) -> Iterator[tuple[str, int, int]]:
-    for number, line in numbered_lines(bed):
-        fields = (
-            [field.strip(' "') for field in line.split("\t", 3)] if "\t" in line else _FIELD.findall(line)
-        )
-        if (
-            not fields
-            or fields[0].startswith(("#", "track", "browser"))
-            or _COLUMN_TITLES.match(" ".join(fields))
-        ):
-            continue
-        where = f"{bed}, line {number}"
-        if len(fields) < 3 or not (fields[1].isdecimal() and fields[2].isdecimal()):
-            raise InputError(where, f"{line[:60]!r} is not contig, start, end", "mend it or start it with #")
-        start, stop = int(fields[1]), int(fields[2])
-        if start > stop:
-            raise InputError(where, f"start {start} is after end {stop}", "mend the line")
-        yield fields[0], start, stop
+def read_targets(path: PathArg) -> Targets:
+    """The intervals of a BED file, or of a depth matrix. Those that overlap stay apart."""
+    return build_targets(*bed_rows(path))[0]
+
+
+def tile(lengths: dict[str, int], window: int) -> Targets:
+    """Windows from the start of every contig; the last of each may be shorter."""
+    require_range("window", window, sum(lengths.values()) // MOST_WINDOWS + 1, LONGEST_CONTIG)
+    contigs = sorted(lengths, key=lambda contig: _karyotype_order(contig_key(contig)))
+    starts = [np.arange(0, lengths[contig], window) for contig in contigs]
+    ends = [np.minimum(own + window, lengths[contig]) for contig, own in zip(contigs, starts, strict=True)]
+    firsts = np.cumsum([0, *map(len, starts)])
+    return Targets(contigs, firsts, np.concatenate(starts), np.concatenate(ends), np.full(firsts[-1], np.nan))
+
+
+def contig_names(targets: Targets, lengths: dict[str, int], path: Path) -> dict[str, str]:
+    """What a file calls each of the targets' contigs that it has. Refuses a file of another genome."""
+    by_key = {contig_key(name): name for name in lengths}
+    found = {
+        contig: contig if contig in lengths else by_key.get(contig_key(contig)) for contig in targets.contigs
+    }
+    names = {contig: name for contig, name in found.items() if name}
+    remedy = "use targets, reads and a reference of one genome build"
+    if missing := [contig for contig in found if contig not in names]:
+        count = sum(len(targets.on(contig)) for contig in missing)
+        ours, theirs = ", ".join(missing[:3]), ", ".join(list(lengths)[:3])
+        cause = f"lacks the contigs of {count} targets ({ours}; it has {theirs})"
+        if not names:
+            raise InputError(path, cause, remedy)
+        _log.warning("%s: %s", path, cause)
+    for contig, name in names.items():
+        if (start := targets.starts[targets.on(contig)[-1]]) >= lengths[name]:
+            raise InputError(
+                path, f"{name} has {lengths[name]} bases, but a target starts at {start}", remedy
+            )
+    if renamed := next((pair for pair in names.items() if pair[0] != pair[1]), None):
+        _log.info("%s: the targets' %s is its %s, and so on", path, *renamed)
+    return names
+
+
+def with_gc(targets: Targets, reference: Reference | None) -> Targets:
+    """The same targets, with unknown GC taken from the reference's A, C, G and T."""
+    gc = targets.gc.copy()
+    if reference is None or not np.isnan(gc).any():
+        return targets
+    for contig, name in contig_names(targets, reference.lengths, reference.path).items():
+        rows = targets.on(contig)
+        for row in np.flatnonzero(np.isnan(gc[rows.start : rows.stop])) + rows.start:
+            start, end = int(targets.starts[row]), min(int(targets.ends[row]), reference.lengths[name])
+            codes = reference.stretch(name, start, end).codes.tobytes()
+            strong, weak = codes.count(C) + codes.count(G), codes.count(A) + codes.count(T)
+            gc[row] = strong / (strong + weak) if strong + weak else np.nan
+    return replace(targets, gc=gc)

@@ -1,0 +1,246 @@
+"""Each tool's depth table, recognised from its content and read as 0-based, half-open rows."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import chain, islice, pairwise, takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from varhone.cnv.depth_matrix import Measure, stated_measure
+from varhone.cnv.depth_rows import Block, Rows, block_of, numeric_rows
+from varhone.cnv.depth_samples import sample_of_file
+from varhone.cnv.tables import SEPARATORS, Table, open_table, split_row
+from varhone.cnv.targets import bed_rows
+from varhone.errors import InputError
+from varhone.files import PathArg, numbered_lines
+
+_PLACE_TITLES = re.compile(
+    r"#? ?(chr|contig|seq|space)\w* (chrom_?)?(start|begin)\w* (chrom_?)?(end|stop)\w*"
+)
+_INTERVAL = re.compile(r"(.+):(\d+)(?:-(\d+))?")
+_NUMBER = re.compile(r"\d+(\.\d*)?(e[-+]?\d+)?", re.IGNORECASE)
+_GC_TITLES = {"gc", "%gc", "gc_content"}
+_ANNOTATIONS = {"name", "names", "gene", "exon", "strand", "width", "length", "mappability"}
+_UNNAMED_SAMPLE = {"depth", "coverage", "count", "counts", "reads"}
+_OTHER_TABLES = {"log2", "sample", "call", "type", "cn", "copy_number", "score", "region", "mean_coverage"}
+"""Columns of calls, segments and summaries, whose numbers must not pass for samples."""
+_ROWS_TO_JUDGE_BY = 1000
+
+
+class NotDepth(InputError):
+    """A file that is something else, as opposed to a faulty depth file."""
+
+    def __init__(
+        self, path: Path, cause: str = "is not a depth file of a known kind", remedy: str = ""
+    ) -> None:
+        known = "a BAM, a CRAM, a matrix headed chrom, start, end and samples, or the depth of mosdepth, "
+        super().__init__(path, cause, remedy or f"give {known}sambamba, GATK, CNVkit, XHMM or CoNIFER")
+
+
+class DepthFile(NamedTuple):
+    blocks: Iterator[Block]
+    measure: Measure | None
+    """None where the file does not say."""
+    by_base: bool = False
+    """Rows are bases, or runs of them, which mean nothing without targets."""
+    omits_zeros: bool = False
+
+
+def open_depth(path: Path, targets: PathArg | None) -> DepthFile:
+    """`targets` serves CoNIFER, whose rows are numbered lines of that file."""
+    if headerless := _headerless(path, targets):
+        return headerless
+    table = open_table(path, lambda fields: _reader_for(fields) is not None)
+    if table is None or (reader := _reader_for(table.header)) is None:
+        raise NotDepth(path)
+    return reader(path, table)
+
+
+def _reader_for(header: list[str]) -> Callable[[Path, Table], DepthFile] | None:
+    if header[:3] == ["REF", "POS", "COV"]:
+        return _sambamba_bases
+    if header[:2] == ["Target", "total_coverage"]:
+        return _depth_of_coverage
+    if header[1:] and header[0][:1] != "@" and all(map(_INTERVAL.fullmatch, header[1:])):
+        return _xhmm
+    if not _PLACE_TITLES.fullmatch(" ".join(header[:3]).lower()):
+        return None
+    if header == ["CONTIG", "START", "END", "COUNT"]:
+        return _collect_read_counts
+    if ("readCount", "meanCoverage") in pairwise(header):
+        return _sambamba
+    return _cnvkit if "log2" in header else _matrix
+
+
+def _is_row(fields: list[str]) -> bool:
+    return len(fields) >= 3 and fields[1].isdecimal() and all(map(_NUMBER.fullmatch, (fields[2], fields[-1])))
+
+
+def _preamble(path: Path) -> list[str]:
+    return list(
+        takewhile(lambda line: line.lstrip('"')[:1] in "#@", (line for _, line in numbered_lines(path)))
+    )
+
+
+def _blocks(
+    path: Path, table: Table, columns: list[int], samples: list[str], origin: int = 0
+) -> Iterator[Block]:
+    """Rows that begin contig, start, end. `origin` is the number of a contig's first base."""
+    for rows in numeric_rows(path, table, [1, 2, *columns]):
+        starts, ends = rows.values[:, :2].T
+        yield block_of(path, rows, samples, rows.labels, starts - origin, ends, rows.values[:, 2:])
+
+
+def _matrix(path: Path, table: Table) -> DepthFile:
+    titles = [title.lower() for title in table.header]
+    gc = [column for column, title in enumerate(titles) if title in _GC_TITLES][:1]
+    columns = [column for column in range(3, len(titles)) if titles[column] not in _GC_TITLES | _ANNOTATIONS]
+    if not columns or _OTHER_TABLES.intersection(titles):
+        raise NotDepth(path)
+    samples = [table.header[column] for column in columns]
+    for sample, count in Counter(samples).items():
+        if count > 1 or not sample:
+            cause = f"names sample {sample!r} {count} times" if sample else "has a column with no name"
+            raise InputError(f"{path}, header line", cause, "give each sample one column, under its own name")
+    if len(samples) == 1 and samples[0].lower() in _UNNAMED_SAMPLE:
+        samples = [sample_of_file(path)]
+    blocks = _blocks(path, table, gc + columns, samples)
+    if gc:
+        blocks = (block._replace(gc=block.values[:, 0], values=block.values[:, 1:]) for block in blocks)
+    return DepthFile(blocks, stated_measure(path, _preamble(path)))
+
+
+def _collect_read_counts(path: Path, table: Table) -> DepthFile:
+    groups = (re.match(r"@RG\t(?:.*\t)?SM:([^\t]+)", line) for line in _preamble(path))
+    sample = next((group[1] for group in groups if group), sample_of_file(path))
+    return DepthFile(_blocks(path, table, [3], [sample], origin=1), "reads")
+
+
+def _cnvkit(path: Path, table: Table) -> DepthFile:
+    remedy = "give each sample's .targetcoverage.cnn from CNVkit 0.8 or later"
+    if "depth" not in table.header or {"spread", "weight", "probes"}.intersection(table.header):
+        raise NotDepth(path, "holds CNVkit's ratios or segments, not raw depth", remedy)
+    first = list(islice(table.lines, 1))
+    if not first or {"Antitarget", "Background"}.intersection(split_row(first[0][1], table.separator)):
+        raise NotDepth(path, "holds none of CNVkit's on-target bins", remedy)
+    table = table._replace(lines=chain(first, table.lines))
+    return DepthFile(_blocks(path, table, [table.header.index("depth")], [sample_of_file(path)]), "mean")
+
+
+def _sambamba(path: Path, table: Table) -> DepthFile:
+    # The BED's other columns are copied into the middle of each row, and the header miscounts them.
+    kept = len(table.header) - table.header.index("readCount")
+    split = ((number, line.split(table.separator)) for number, line in table.lines)
+    lines = ((number, table.separator.join(row[:3] + row[3:][-kept:])) for number, row in split)
+    trimmed = Table(table.header[:3] + table.header[-kept:], table.separator, lines)
+
+    def blocks() -> Iterator[Block]:
+        for rows in numeric_rows(path, trimmed, [1, 2, 3, 4]):
+            block = block_of(
+                path, rows, [], rows.labels, rows.values[:, 0], rows.values[:, 1], rows.values[:, 3:]
+            )
+            yield from _by_sample(path, trimmed, "sampleName", rows, block)
+
+    return DepthFile(blocks(), "mean")
+
+
+def _sambamba_bases(path: Path, table: Table) -> DepthFile:
+    def blocks() -> Iterator[Block]:
+        gaps = [column for column, title in enumerate(table.header) if title in ("DEL", "REFSKIP")]
+        for rows in numeric_rows(path, table, [1, 2, *gaps]):
+            places, depth = rows.values[:, 0], rows.values[:, 1] - rows.values[:, 2:].sum(axis=1)
+            block = block_of(path, rows, [], rows.labels, places, places + 1, depth[:, None])
+            yield from _by_sample(path, table, "SAMPLE", rows, block)
+
+    return DepthFile(blocks(), "mean", by_base=True, omits_zeros=True)
+
+
+def _by_sample(path: Path, table: Table, title: str, rows: Rows, block: Block) -> Iterator[Block]:
+    """sambamba gives each sample rows of its own, and names it * if the reads do not."""
+    names = np.full(len(rows.lines), "*")
+    if title in table.header:
+        column = table.header.index(title)
+        names = np.array([split_row(line, table.separator)[column] for line in rows.lines])
+    for name in dict.fromkeys(names.tolist()):
+        own = np.flatnonzero(names == name)
+        contigs, samples = (
+            [block.contigs[row] for row in own],
+            [sample_of_file(path) if name == "*" else name],
+        )
+        yield Block(samples, block.lines[own], contigs, block.starts[own], block.ends[own], block.values[own])
+
+
+def _depth_of_coverage(path: Path, table: Table) -> DepthFile:
+    columns = [column for column, title in enumerate(table.header) if title.endswith("_mean_cvg")]
+    if not columns:
+        raise NotDepth(path)
+    samples = [table.header[column].removesuffix("_mean_cvg") for column in columns]
+    blocks = (
+        block_of(path, rows, samples, *_intervals(rows.labels), rows.values)
+        for rows in numeric_rows(path, table, columns)
+    )
+    return DepthFile(blocks, "mean")
+
+
+def _xhmm(path: Path, table: Table) -> DepthFile:
+    """A row for each sample and a column for each target."""
+
+    def blocks() -> Iterator[Block]:
+        samples, depths = [], []
+        for rows in numeric_rows(path, table, list(range(1, len(table.header)))):
+            samples += rows.labels
+            depths.append(rows.values.astype(np.float32))
+        if samples:
+            depth = np.concatenate(depths).T
+            header = Rows([1] * len(depth), [], [], depth)
+            yield block_of(path, header, samples, *_intervals(table.header[1:]), depth)
+
+    return DepthFile(blocks(), "mean")
+
+
+def _intervals(texts: list[str]) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """From GATK's 1-based, inclusive contig:start-end or contig:position. NaN for anything else."""
+    found = [_INTERVAL.fullmatch(text) for text in texts]
+    spans = np.array([(one[2], one[3] or one[2]) if one else ("nan", "nan") for one in found], float)
+    return [one[1] if one else "" for one in found], spans[:, 0] - 1, spans[:, 1]
+
+
+def _headerless(path: Path, targets: PathArg | None) -> DepthFile | None:
+    """The files of mosdepth and CoNIFER, which only their numbers tell apart from a BED and each other."""
+    lines = numbered_lines(path)
+    head = list(islice(lines, _ROWS_TO_JUDGE_BY))
+    separator = next((one for one in SEPARATORS if head and _is_row(split_row(head[0][1], one))), None)
+    if separator is None:
+        return None
+    rows, sample = [split_row(line, separator) for _, line in head], [sample_of_file(path)]
+    width = len(rows[0])
+    rows = [row for row in rows if len(row) == width and _is_row(row)]
+    table = Table([f"column {number + 1}" for number in range(width)], separator, chain(head, lines))
+    has_decimals = any("." in row[-1] for row in rows)
+    if width == 3 and has_decimals and rows[0][0] == "1" and sum(row[0] == "1" for row in rows) == 1:
+        return DepthFile(_conifer(path, table, targets), "reads")
+    # A fifth column is there if the regions were named; a matrix that lost its header has a depth instead.
+    is_named = width == 5 and not any("." in row[3] and _NUMBER.fullmatch(row[3]) for row in rows)
+    if has_decimals and (width == 4 or is_named):
+        return DepthFile(_blocks(path, table, [width - 1], sample), "mean")
+    steps = pairwise([["", "", ""], *rows])
+    if width == 4 and all(row[1] == (last[2] if row[0] == last[0] else "0") for last, row in steps):
+        return DepthFile(_blocks(path, table, [3], sample), "mean", by_base=True)
+    return None
+
+
+def _conifer(path: Path, table: Table, targets: PathArg | None) -> Iterator[Block]:
+    """Probe number, read count and RPKM."""
+    remedy = "give CoNIFER's probes file as --targets"
+    if targets is None:
+        raise InputError(path, "numbers its targets without placing them", remedy)
+    contigs, starts, ends = bed_rows(targets)
+    chunks = list(numeric_rows(path, table, [0, 1]))
+    values = np.concatenate([rows.values for rows in chunks])
+    if not np.array_equal(values[:, 0], np.arange(len(contigs)) + 1):
+        raise InputError(path, f"its {len(values)} probes are not the {len(contigs)} of {targets}", remedy)
+    lines = np.concatenate([rows.numbers for rows in chunks])
+    yield Block([sample_of_file(path)], lines, contigs, starts, ends, values[:, 1:])
