@@ -10,7 +10,7 @@ LEVELS = [
     {"reads"},
     {"models"},
     {"execution"},
-    {"somatic"},
+    {"somatic", "cnv"},
     {"evaluate", "synth"},
     {"training"},
     {"demonstration"},

@@ -90,8 +90,8 @@ def test_spike_train_call_and_evaluate_chain(reference, person, tmp_path):
 
 
 def test_demo_prints_good_scores_and_keeps_a_usable_pair(tmp_path):
-    header, snv, indel, *_ = (
-        line.split() for line in run_cli("demo", tmp_path / "demo", check=True).stdout.splitlines()
-    )
-    assert min(float(row[header.index("f1")]) for row in (snv, indel)) > 0.9
+    printed = run_cli("demo", tmp_path / "demo", check=True).stdout
+    rows = {fields[0]: fields for fields in map(str.split, printed.splitlines()) if fields}
+    assert min(float(rows[kind][rows["kind"].index("f1")]) for kind in ("snv", "indel")) > 0.9
+    assert float(rows["after"][3]) > max(float(rows["before"][3]), 0.9)
     assert (tmp_path / "demo/pair/reference.fa").read_text().startswith(">chr1")

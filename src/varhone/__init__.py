@@ -9,7 +9,11 @@ from typing import TYPE_CHECKING, Any
 from varhone.errors import InputError
 
 if TYPE_CHECKING:
+    from varhone.cnv.depth import cnv_depth as cnv_depth
+    from varhone.cnv.panel import cnv_panel as cnv_panel
+    from varhone.cnv.polish import polish_cnv as polish_cnv
     from varhone.demonstration import demo as demo
+    from varhone.evaluate.cnv import evaluate_cnv as evaluate_cnv
     from varhone.evaluate.somatic import evaluate_somatic as evaluate_somatic
     from varhone.models.file import load_model as load_model
     from varhone.somatic.caller import call_somatic as call_somatic
@@ -17,6 +21,7 @@ if TYPE_CHECKING:
     from varhone.synth.mix import mix as mix
     from varhone.synth.settings import Planting as Planting
     from varhone.synth.spike import spike as spike
+    from varhone.training.cnv import train_cnv as train_cnv
     from varhone.training.somatic import train_somatic as train_somatic
 
 __version__ = "0.1.0"
@@ -24,11 +29,16 @@ _HOMES = {
     "CandidateRules": "somatic.rules",
     "Planting": "synth.settings",
     "call_somatic": "somatic.caller",
+    "cnv_depth": "cnv.depth",
+    "cnv_panel": "cnv.panel",
     "demo": "demonstration",
+    "evaluate_cnv": "evaluate.cnv",
     "evaluate_somatic": "evaluate.somatic",
     "load_model": "models.file",
     "mix": "synth.mix",
+    "polish_cnv": "cnv.polish",
     "spike": "synth.spike",
+    "train_cnv": "training.cnv",
     "train_somatic": "training.somatic",
 }
 

@@ -1,5 +1,6 @@
 """The one exception for problems that the user can put right."""
 
+from collections.abc import Collection
 from os import PathLike
 
 
@@ -17,3 +18,8 @@ def require_range(name: str, value: float, low: float, high: float = float("inf"
     if not low <= value <= high:
         allowed = f"at least {low:g}" if high == float("inf") else f"from {low:g} to {high:g}"
         raise InputError(name, f"{value} is out of range", f"give a value {allowed}")
+
+
+def require_choice(name: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(name, f"{value!r} is unknown", f"choose from {', '.join(choices)}")

@@ -8,8 +8,9 @@ import pytest
 from tests.kernels.awkward import QUIRKS, make_pair
 from tests.kernels.bam_bytes import Record, write_bam, write_fasta
 from tests.kernels.test_stream import suits_cram
-from varhone.cnv.depth import MIN_MAPQ, cnv_depth
+from varhone.cnv.depth import cnv_depth
 from varhone.cnv.depth_files import load_depth
+from varhone.cnv.measures import MIN_MAPQ
 from varhone.errors import InputError
 from varhone.execution import plan
 from varhone.reads import depth as counting

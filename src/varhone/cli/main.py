@@ -12,11 +12,12 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 import varhone
-from varhone.cli import somatic
+from varhone.cli import cnv, somatic
 from varhone.cli.options import Threads
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(somatic.app, name="somatic")
+app.add_typer(cnv.app, name="cnv")
 models = Typer(no_args_is_help=True, help="Look into model files.")
 app.add_typer(models, name="models")
 
@@ -33,7 +34,7 @@ def _root(
         bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Call somatic SNVs and indels from tumour/normal alignments."""
+    """Call somatic SNVs and indels, and polish exome CNV calls."""
 
 
 @app.command()
@@ -41,19 +42,25 @@ def demo(
     folder: Annotated[Path | None, Argument(help="New folder to keep the files in.")] = None,
     threads: Threads = None,
 ) -> None:
-    """Simulate a tumour/normal pair, call it, and print the scores."""
+    """Run both jobs on simulated data, and print their scores."""
     from varhone.evaluate.somatic import score_table
 
     with tempfile.TemporaryDirectory() as scratch:
-        print(score_table(varhone.demo(folder or scratch, threads=threads)).expandtabs(12))
+        scores = varhone.demo(folder or scratch, threads=threads)
+    print("Somatic calls", score_table(scores.somatic[:2]).expandtabs(12), sep="\n")
+    print("\nCNV calls, before and after polishing\nstage\tcalls\ttrue\tprecision\trecall".expandtabs(12))
+    for row in scores.cnv.scores[:2]:
+        print(f"{row.stage}\t{row.calls}\t{row.true}\t{row.precision:.4f}\t{row.recall:.4f}".expandtabs(12))
 
 
 @models.command()
-def show(model: Annotated[Path | None, Argument(help="[default: the bundled model]")] = None) -> None:
+def show(
+    model: Annotated[str, Argument(help="A model file, or a bundled model: short-read or cnv.")],
+) -> None:
     """Print a model's thresholds and card as JSON."""
-    from varhone.models.file import SHORT_READ_MODEL
+    from varhone.models.file import BUNDLED
 
-    loaded = varhone.load_model(model or SHORT_READ_MODEL)
+    loaded = varhone.load_model(BUNDLED.get(model, model))
     print(json.dumps({**vars(loaded), "graphs": list(loaded.graphs)}, indent=2))
 
 

@@ -10,3 +10,8 @@ Regions = Annotated[Path | None, Option(help="BED file of the regions to work on
 Threads = Annotated[int | None, Option(help="Worker threads.  [default: all CPUs]")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 PairOutput = Annotated[Path, Option("--output", "-o", help="New folder for the pair and its truth.")]
+ModelInput = Annotated[Path | None, Option(help="A model file.  [default: the bundled one]")]
+ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to write.")]
+Epochs = Annotated[int | None, Option(help="At most.  [default: the recipe's]")]
+WorkDir = Annotated[Path | None, Option(help="Keep what is needed to resume in this folder.")]
+Device = Annotated[str | None, Option(help="cpu or cuda.  [default: cuda if there is one]")]

@@ -8,7 +8,18 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import varhone
-from varhone.cli.options import PairOutput, Reference, Regions, Seed, Threads
+from varhone.cli.options import (
+    Device,
+    Epochs,
+    ModelInput,
+    ModelOutput,
+    PairOutput,
+    Reference,
+    Regions,
+    Seed,
+    Threads,
+    WorkDir,
+)
 from varhone.cli.progress import progress_bar
 from varhone.somatic.rules import DEFAULT_RULES as RULES
 from varhone.somatic.rules import MIN_ALT_FRAGMENTS, MIN_NORMAL_DEPTH
@@ -26,7 +37,7 @@ def call(
     output: Annotated[Path, Option("--output", "-o", help="A .vcf, or a .vcf.gz, which is also indexed.")],
     regions: Regions = None,
     threads: Threads = None,
-    model: Annotated[Path | None, Option(help="A model file.  [default: the bundled one]")] = None,
+    model: ModelInput = None,
     exclude: Annotated[Path | None, Option(help="VCF of known alleles to leave out.")] = None,
     min_qual: Annotated[float | None, Option(help="Least QUAL to pass.  [default: the model's]")] = None,
     min_normal_depth: Annotated[int, Option(help="Least normal depth to pass.")] = MIN_NORMAL_DEPTH,
@@ -127,16 +138,16 @@ def mix(
 @app.command()
 def train(
     pairs: Annotated[list[Path], Argument(help="Pair folders, as `spike` and `mix` write them.")],
-    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    output: ModelOutput,
     architecture: Annotated[str, Option(help="compact, or the paper's: neusomatic.")] = "compact",
     recipe: Annotated[str, Option(help="default, or the paper's: neusomatic.")] = "default",
-    epochs: Annotated[int | None, Option(help="At most.  [default: the recipe's]")] = None,
+    epochs: Epochs = None,
     false_per_mb: Annotated[float, Option(help="False calls in validation that set the threshold.")] = 1.0,
     cross_validate: Annotated[
         bool, Option("--cross-validate", help="Set the threshold from all regions; five times the work.")
     ] = False,
-    work_dir: Annotated[Path | None, Option(help="Keep examples and checkpoints here.")] = None,
-    device: Annotated[str | None, Option(help="cpu or cuda.  [default: cuda if there is one]")] = None,
+    work_dir: WorkDir = None,
+    device: Device = None,
     seed: Seed = 0,
     threads: Threads = None,
 ) -> None:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from varhone.cnv.measures import Measure
 from varhone.genome.contigs import contig_key
 
 
@@ -49,3 +50,5 @@ class Cohort:
     samples: list[str]
     depth: np.ndarray
     """float32, by sample and target: read counts or mean depths, and NaN where a file gives none."""
+    measure: Measure | None = None
+    """None where the files do not say."""

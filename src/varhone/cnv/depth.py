@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from varhone.cnv.cohort import Cohort, Targets
-from varhone.cnv.depth_matrix import MEASURES, Measure, check_matrix_name, write_matrix
+from varhone.cnv.depth_matrix import check_matrix_name, write_matrix
 from varhone.cnv.depth_samples import claim_samples, sample_of_file
+from varhone.cnv.measures import MEASURES, MIN_MAPQ, Measure
 from varhone.cnv.targets import contig_names, read_targets, tile, with_gc
 from varhone.errors import InputError, require_range
 from varhone.execution.plan import Part, plan_parts
@@ -22,7 +23,6 @@ from varhone.genome.regions import Regions, merge
 from varhone.reads.alignments import Alignments, inspect
 from varhone.reads.depth import DepthCounter
 
-MIN_MAPQ = 20
 _Share = tuple[Part, np.ndarray]
 """A part, and the rows of the targets that overlap it."""
 _log = logging.getLogger(__name__)

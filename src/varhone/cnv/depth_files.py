@@ -13,9 +13,10 @@ import numpy as np
 
 from varhone.cnv.cohort import Cohort, Targets
 from varhone.cnv.depth_formats import NotDepth, open_depth
-from varhone.cnv.depth_matrix import MEASURES, Measure
 from varhone.cnv.depth_rows import gather
 from varhone.cnv.depth_samples import claim_samples, sample_of_file
+from varhone.cnv.levels import Levels
+from varhone.cnv.measures import MEASURES, MIN_MAPQ, Measure
 from varhone.cnv.projection import Projector
 from varhone.cnv.targets import read_targets, with_gc
 from varhone.errors import InputError
@@ -35,13 +36,15 @@ def load_depth(
     *,
     targets: PathArg | None = None,
     reference: PathArg | None = None,
+    like: Levels | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Cohort:
     """The depth of every sample in some depth files, BAMs, CRAMs or folders of them.
 
     All must have the same targets, unless `targets` names some to project them onto. `reference` supplies
-    missing GC. Samples come in the order given, except that those of alignments come last.
+    missing GC. Samples come in the order given, except that those of alignments come last. Where
+    nothing else says how to measure alignments, they take the targets and measure of the panel `like`.
     """
     threads, genome = thread_count(threads), None if reference is None else Reference(reference)
     projector = None if targets is None else Projector(read_targets(targets))
@@ -55,14 +58,14 @@ def load_depth(
             progress(done, len(tables))
     if alignments:
         # Imported late: tables alone should not wait for numba.
-        from varhone.cnv.depth import MIN_MAPQ, count_depth, inspect_cohort
+        from varhone.cnv.depth import count_depth, inspect_cohort
 
-        places = projector.targets if projector else pool.targets
+        places = projector.targets if projector else pool.targets or (like.targets if like else None)
         if places is None:
             raise InputError(
                 alignments[0], "has reads, but there are no targets", "give the kit's BED as --targets"
             )
-        measure = pool.measure or "reads"
+        measure = pool.measure or (like.measure if like else None) or "reads"
         counted = count_depth(
             inspect_cohort(alignments, genome), places, measure, MIN_MAPQ, threads, progress
         )
@@ -71,7 +74,7 @@ def load_depth(
     if pool.targets is None:
         raise InputError("depth", "no files were given", "give depth files, BAMs or CRAMs")
     depth = np.concatenate(pool.depths) if len(pool.depths) > 1 else pool.depths[0]
-    return Cohort(with_gc(pool.targets, genome), list(pool.owners), depth)
+    return Cohort(with_gc(pool.targets, genome), list(pool.owners), depth, pool.measure)
 
 
 class _Pool:
@@ -86,7 +89,7 @@ class _Pool:
     def add(self, path: Path, cohort: Cohort, measure: Measure | None) -> None:
         ours, theirs = self.targets or cohort.targets, cohort.targets
         first = next(iter(self.owners.values()), path)
-        if difference := _difference(ours, theirs):
+        if difference := target_difference(ours, theirs):
             cause = f"has other targets than {first} ({difference})"
             raise InputError(path, cause, "give files of one kit, or a BED to project them onto as --targets")
         if measure and self.measure and measure != self.measure:
@@ -98,7 +101,7 @@ class _Pool:
         self.depths.append(cohort.depth)
 
 
-def _difference(ours: Targets, theirs: Targets) -> str:
+def target_difference(ours: Targets, theirs: Targets) -> str:
     if len(ours) != len(theirs):
         return f"{len(theirs)} of them, not {len(ours)}"
     keys = [list(map(contig_key, one.contigs)) for one in (ours, theirs)]

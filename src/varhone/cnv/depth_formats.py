@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varhone.cnv.depth_matrix import Measure, stated_measure
+from varhone.cnv.depth_matrix import stated_measure
 from varhone.cnv.depth_rows import Block, Rows, block_of, numeric_rows
 from varhone.cnv.depth_samples import sample_of_file
+from varhone.cnv.measures import Measure
 from varhone.cnv.tables import SEPARATORS, Table, open_table, split_row
 from varhone.cnv.targets import bed_rows
 from varhone.errors import InputError

@@ -5,14 +5,12 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal
 
 from varhone.cnv.cohort import Cohort
+from varhone.cnv.measures import Measure
 from varhone.errors import InputError
 from varhone.files import PathArg, staged
 
-Measure = Literal["reads", "mean"]
-MEASURES = {"reads": "read counts", "mean": "mean depths"}
 FORMAT_VERSION = 1
 _VERSION_KEY = "varhone_depth_format"
 _CELLS_AT_ONCE = 1 << 18

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from varhone.cnv.cohort import Cohort, Targets
-from varhone.cnv.depth_matrix import Measure
 from varhone.cnv.depth_rows import Block
+from varhone.cnv.measures import Measure
 from varhone.cnv.targets import LONGEST_CONTIG
 
 _LEAST_COVERED = 0.5

@@ -17,9 +17,8 @@ from varhone.cnv.targets import read_targets
 from varhone.errors import InputError
 from varhone.evaluate.cnv_results import Result, read_results
 from varhone.evaluate.cnv_strata import ALL, Strata, Stratum
-from varhone.evaluate.cnv_truth import Truth
+from varhone.evaluate.cnv_truth import Truth, read_unknown
 from varhone.files import PathArg
-from varhone.genome.regions import Regions
 
 _log = logging.getLogger(__name__)
 _KINDS = (DEL, DUP, NO_CALL)
@@ -88,7 +87,7 @@ def evaluate_cnv(
     _check_fit([result.before for result in calls], rows, kit)
     if complete is None:
         complete = unknown is not None or all(row.kind != NO_CALL for row in rows)
-    judge = Truth(rows, kit, _regions(unknown) if unknown else None, complete)
+    judge = Truth(rows, kit, read_unknown(unknown) if unknown else None, complete)
     strata = Strata(kit, choose_build(build, kit))
 
     events = defaultdict[Stratum, set[CnvCall]](set)
@@ -150,11 +149,6 @@ def _check_fit(calls: list[CnvCall], truth: list[CnvCall], kit: Targets) -> None
         _log.warning(
             "%d samples, such as %s, have no calls; their CNVs count as missed", len(absent), min(absent)
         )
-
-
-def _regions(bed: PathArg) -> Regions:
-    spans = read_targets(bed)
-    return Regions((name, spans.starts[i], spans.ends[i]) for name in spans.contigs for i in spans.on(name))
 
 
 def _judged(result: Result, call: CnvCall, truth: Truth) -> _Judged:

@@ -9,8 +9,15 @@ import numpy as np
 
 from varhone.cnv.calls import DEL, DUP, NO_CALL, CnvCall
 from varhone.cnv.cohort import Targets
+from varhone.cnv.targets import read_targets
+from varhone.files import PathArg
 from varhone.genome.contigs import contig_key
 from varhone.genome.regions import Regions
+
+
+def read_unknown(bed: PathArg) -> Regions:
+    spans = read_targets(bed)
+    return Regions((name, spans.starts[i], spans.ends[i]) for name in spans.contigs for i in spans.on(name))
 
 
 class _Track:

@@ -3,6 +3,7 @@
 import json
 import zipfile
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from varhone.files import PathArg, input_file, staged
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 500 << 20
 SHORT_READ_MODEL = Path(__file__).parent / "bundled" / "short-read.model"
+CNV_MODEL = SHORT_READ_MODEL.with_name("cnv.model")
+BUNDLED = {path.stem: path for path in (SHORT_READ_MODEL, CNV_MODEL)}
 _METADATA = "model.json"
 
 
@@ -51,3 +54,12 @@ def load_model(path: PathArg) -> Model:
             return Model(metadata["task"], metadata["layout"], graphs, thresholds, dict(metadata["card"]))
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError, OSError):
         raise InputError(file, "is not a varhone model, or is damaged", "copy it again") from None
+
+
+def load_model_for(task: str, layouts: Collection[str], path: PathArg) -> Model:
+    model = load_model(path)
+    if model.task != task:
+        raise InputError(path, f"is a model for {model.task!r}", f"give a {task} model")
+    if model.layout not in layouts:
+        raise InputError(path, f"needs the unknown input layout {model.layout!r}", "upgrade varhone")
+    return model

@@ -1,13 +1,26 @@
 """Running an ONNX graph so that each row's result depends on that row alone."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
+
+from varhone.errors import InputError
+from varhone.files import PathArg
 
 # onnxruntime sends telemetry, and keeps a device id in the home folder, unless this is set before it loads.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
+
+
+@contextmanager
+def usable(model: PathArg) -> Iterator[None]:
+    """Around taking a model apart, so that what is missing or malformed in it is told in one line."""
+    try:
+        yield
+    except Exception:  # onnxruntime's errors have no narrower base class
+        raise InputError(model, "lacks a usable graph or threshold", "train it again") from None
 
 
 class Graph:
@@ -34,6 +47,6 @@ class Graph:
 
     def _full(self, rows: np.ndarray) -> np.ndarray:
         # Matrix kernels round differently at different sizes, so every batch is padded to the same one.
-        batch = np.zeros((self._batch, *rows.shape[1:]), np.float32)
-        batch[: len(rows)] = rows
+        batch = np.empty((self._batch, *rows.shape[1:]), np.float32)
+        batch[: len(rows)], batch[len(rows) :] = rows, rows[0] if len(rows) else 0
         return batch

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from varhone.errors import InputError
 from varhone.files import PathArg
-from varhone.models.file import SHORT_READ_MODEL, load_model
-from varhone.models.inference import Graph
+from varhone.models.file import SHORT_READ_MODEL, load_model_for
+from varhone.models.inference import Graph, usable
 from varhone.somatic.candidates import SUBSTITUTION
 from varhone.somatic.layout import LAYOUT, Described, network_inputs
 
@@ -64,14 +63,8 @@ def _from_heads(outputs: dict[str, np.ndarray], kinds: np.ndarray, centres: np.n
 class SomaticModel:
     def __init__(self, path: PathArg | None) -> None:
         self.path = path or SHORT_READ_MODEL
-        model = load_model(self.path)
-        if model.task != TASK:
-            raise InputError(self.path, f"is a model for {model.task!r}", "give a somatic model")
-        if model.layout != LAYOUT:
-            raise InputError(self.path, f"needs the unknown input layout {model.layout!r}", "upgrade varhone")
-        try:
+        model = load_model_for(TASK, [LAYOUT], self.path)
+        with usable(self.path):
             self.sieve, self.network = Sieve(model.graphs["sieve"]), Network(model.graphs["network"])
             self.sieve_log_odds = model.thresholds["sieve_log_odds"]
             self.pass_qual, self.report_qual = model.thresholds["pass_qual"], model.thresholds["report_qual"]
-        except Exception:  # onnxruntime's errors have no narrower base class
-            raise InputError(self.path, "lacks a usable graph or threshold", "train it again") from None

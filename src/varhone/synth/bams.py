@@ -24,7 +24,7 @@ _by_start = attrgetter("reference_start")
 
 
 def spans_of(regions: Regions, lengths: dict[str, int]) -> Iterator[tuple[str, int, int]]:
-    """The regions with their halo, in order. They abut at multiples of LONGEST_SPAN, or else lie far apart."""
+    """The regions with their halo, in order. They abut at multiples of LONGEST_SPAN, or lie far apart."""
     for contig, length in lengths.items():
         for start, stop in merge(regions.on(contig), 2 * (HALO + MARGIN)).tolist():
             start, stop = max(start - HALO, 0), min(stop + HALO, length)

@@ -6,8 +6,8 @@ import logging
 import math
 import re
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,8 +15,8 @@ import numpy as np
 import onnx  # noqa: F401  (export needs it: better to fail before training than after)
 import torch
 
-from varhone.errors import InputError
-from varhone.files import staged
+from varhone.errors import InputError, require_choice
+from varhone.files import PathArg, staged
 from varhone.training.recipes import Recipe
 
 Batch = Mapping[str, torch.Tensor]
@@ -44,8 +44,7 @@ class Dataset:
 
 
 def choose_device(name: str | None) -> torch.device:
-    if name not in (None, "cpu", "cuda"):
-        raise InputError("device", f"{name!r} is unknown", "choose cpu or cuda")
+    require_choice("device", name or "cpu", ("cpu", "cuda"))
     if name == "cuda" and not torch.cuda.is_available():
         raise InputError("device", "torch finds no CUDA device", "use cpu, or install a CUDA build of torch")
     return torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
@@ -101,13 +100,18 @@ def fit(
     return losses
 
 
-def clear_work(folder: Path) -> None:
-    """Remove our examples and checkpoints, and the folder too unless the user keeps something in it."""
-    for file in folder.iterdir():
-        if re.fullmatch(r"[0-9a-f]{16}\.(json|labels|matrices|pt)", file.name):
-            file.unlink()
-    with suppress(OSError):
-        folder.rmdir()
+@contextmanager
+def work_folder(output: Path, chosen: PathArg | None) -> Iterator[Path]:
+    """A folder for examples and checkpoints. Unless the user chose it, success removes what we put there."""
+    folder = Path(chosen or f"{output}.work")
+    folder.mkdir(parents=True, exist_ok=True)
+    yield folder
+    if not chosen:
+        for file in folder.iterdir():
+            if re.fullmatch(r"[0-9a-f]{16}\.(json|labels|matrices|pt)", file.name):
+                file.unlink()
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _split(rows: np.ndarray, size: int) -> list[np.ndarray]:
@@ -117,12 +121,14 @@ def _split(rows: np.ndarray, size: int) -> list[np.ndarray]:
 def _optimizer(network: Trainable, recipe: Recipe) -> torch.optim.Optimizer:
     if recipe.optimizer == "sgd":
         return torch.optim.SGD(network.parameters(), recipe.learning_rate, momentum=0.9)
-    return torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=0.3)
+    return torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay)
 
 
 def _learning_rate(recipe: Recipe, epoch: float) -> float:
     if recipe.optimizer == "sgd":
         return recipe.learning_rate * 0.1 ** (epoch // 400)
+    if recipe.optimizer == "adam":
+        return recipe.learning_rate
     done = epoch / recipe.epochs
     return recipe.learning_rate * min(done / 0.05, (1 + math.cos(math.pi * done)) / 2)
 

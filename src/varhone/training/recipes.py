@@ -6,13 +6,14 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Recipe:
-    optimizer: Literal["adamw", "sgd"]
-    """AdamW warms up, then decays along a cosine; SGD has momentum 0.9 and drops tenfold every 400 epochs."""
+    optimizer: Literal["adam", "adamw", "sgd"]
+    """Adam's rate is constant, AdamW's rises and then follows a cosine, SGD's drops every 400 epochs."""
     learning_rate: float
     batch: int
     epochs: int
     patience: int
     """Epochs without a better validation loss before stopping."""
+    weight_decay: float = 0.0
     negatives_per_positive: float | None = None
     """Drawn afresh each epoch; None takes all."""
     balance_classes: bool = False
@@ -21,9 +22,15 @@ class Recipe:
 
 
 RECIPES = {
-    "default": Recipe("adamw", 4e-3, batch=512, epochs=8, patience=5, weigh_by_evidence=True),
+    "default": Recipe(
+        "adamw", 4e-3, batch=512, epochs=8, patience=5, weight_decay=0.3, weigh_by_evidence=True
+    ),
     "neusomatic": Recipe(
         "sgd", 0.01, batch=1000, epochs=1000, patience=50, negatives_per_positive=2, balance_classes=True
     ),
 }
-SIEVE_RECIPE = Recipe("adamw", 1e-2, batch=512, epochs=10, patience=5)
+SIEVE_RECIPE = Recipe("adamw", 1e-2, batch=512, epochs=10, patience=5, weight_decay=0.3)
+CNV_RECIPES = {
+    "contextual": Recipe("adamw", 4e-3, batch=256, epochs=16, patience=8, weight_decay=0.1),
+    "decont": Recipe("adam", 1e-3, batch=128, epochs=30, patience=5, balance_classes=True),
+}

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from varhone import __version__
-from varhone.errors import InputError, require_range
+from varhone.errors import InputError, require_choice, require_range
 from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, check_output
 from varhone.models.file import Model
@@ -18,7 +18,7 @@ from varhone.somatic import scoring
 from varhone.somatic.layout import COUNT_FEATURES, LAYOUT
 from varhone.synth.pair import PairFolder
 from varhone.training.examples import BLOCK, FOLDS, pair_examples
-from varhone.training.loop import Dataset, Trainable, choose_device, clear_work, export, fit
+from varhone.training.loop import Dataset, Trainable, choose_device, export, fit, work_folder
 from varhone.training.pool import Pool
 from varhone.training.recipes import RECIPES, SIEVE_RECIPE, Recipe
 from varhone.training.somatic_networks import ARCHITECTURES, Sieve
@@ -49,9 +49,8 @@ def train_somatic(
     scores rest on all the regions. Examples and checkpoints go to `work_dir`, and the same call resumes from
     them. It defaults to OUTPUT.work, which is removed on success.
     """
-    for what, name, names in (("architecture", architecture, ARCHITECTURES), ("recipe", recipe, RECIPES)):
-        if name not in names:
-            raise InputError(what, f"{name!r} is unknown", f"choose from {', '.join(names)}")
+    require_choice("architecture", architecture, ARCHITECTURES)
+    require_choice("recipe", recipe, RECIPES)
     plan = RECIPES[recipe] if epochs is None else replace(RECIPES[recipe], epochs=epochs)
     require_range("epochs", plan.epochs, 1)
     require_range("false_per_mb", false_per_mb, 0, 1e6)
@@ -59,42 +58,39 @@ def train_somatic(
     output, threads, where = Path(output), thread_count(threads), choose_device(device)
     folders = [PairFolder(Path(pair)) for pair in pairs]
     check_output(output, [file for folder in folders for file in folder.files])
-    work = Path(work_dir or f"{output}.work")
-    work.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(threads)
 
-    examples = []
-    for folder in folders:
-        examples.append(pair_examples(folder, work, threads))
-        if progress:
-            progress(len(examples), len(folders))
-    pool, folds = Pool(examples), FOLDS if cross_validate else 1
-    for fold in range(folds):
-        if len(np.unique(2 * (pool.labels["fold"] == fold) + pool.labels["somatic"])) < 4:
-            cause = "the training and the validation regions each need both true and false candidates"
-            remedy = f"give pairs with variants over {2 * FOLDS * BLOCK} bases or more"
-            raise InputError(", ".join(map(str, pairs)) or "pairs", cause, remedy)
+    with work_folder(output, work_dir) as work:
+        examples = []
+        for folder in folders:
+            examples.append(pair_examples(folder, work, threads))
+            if progress:
+                progress(len(examples), len(folders))
+        pool, folds = Pool(examples), FOLDS if cross_validate else 1
+        for fold in range(folds):
+            if len(np.unique(2 * (pool.labels["fold"] == fold) + pool.labels["somatic"])) < 4:
+                cause = "the training and the validation regions each need both true and false candidates"
+                remedy = f"give pairs with variants over {2 * FOLDS * BLOCK} bases or more"
+                raise InputError(", ".join(map(str, pairs)) or "pairs", cause, remedy)
 
-    log_odds = np.full(len(pool.labels), np.nan)
-    trainer = _FoldTrainer(pool, architecture, plan, work, seed, where)
-    shipped, *_ = [trainer.train(fold, log_odds) for fold in range(folds)]
-    validation = Validation(pool, folds, log_odds)
-    thresholds = {"sieve_log_odds": shipped.sieve_log_odds, **validation.thresholds(false_per_mb)}
-    card = {
-        "trained_with": f"varhone {__version__}",
-        "architecture": architecture,
-        "parameters": shipped.parameters,
-        "recipe": {"name": recipe, **asdict(plan)},
-        "seed": seed,
-        "pairs": len(folders),
-        "true_training_candidates": int(pool.labels["somatic"][pool.labels["fold"] > 0].sum()),
-        "validation_losses": [round(loss, 6) for loss in shipped.losses],
-        "validation": {"folds": folds, **validation.scores(thresholds["pass_qual"])},
-    }
-    model = Model(scoring.TASK, LAYOUT, shipped.graphs, thresholds, card)
-    model.save(output)
-    if work_dir is None:
-        clear_work(work)
+        log_odds = np.full(len(pool.labels), np.nan)
+        trainer = _FoldTrainer(pool, architecture, plan, work, seed, where)
+        shipped, *_ = [trainer.train(fold, log_odds) for fold in range(folds)]
+        validation = Validation(pool, folds, log_odds)
+        thresholds = {"sieve_log_odds": shipped.sieve_log_odds, **validation.thresholds(false_per_mb)}
+        card = {
+            "trained_with": f"varhone {__version__}",
+            "architecture": architecture,
+            "parameters": shipped.parameters,
+            "recipe": {"name": recipe, **asdict(plan)},
+            "seed": seed,
+            "pairs": len(folders),
+            "true_training_candidates": int(pool.labels["somatic"][pool.labels["fold"] > 0].sum()),
+            "validation_losses": [round(loss, 6) for loss in shipped.losses],
+            "validation": {"folds": folds, **validation.scores(thresholds["pass_qual"])},
+        }
+        model = Model(scoring.TASK, LAYOUT, shipped.graphs, thresholds, card)
+        model.save(output)
     return model
 
 

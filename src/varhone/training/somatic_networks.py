@@ -9,20 +9,8 @@ from torch.nn import functional
 
 from varhone.somatic.layout import CENTRE_CHANNEL, CHANNELS
 from varhone.somatic.pileup import AS, NM, PROPER, XS
+from varhone.training.layers import Standardise
 from varhone.training.loop import Batch, Trainable
-
-
-class _Standardise(nn.Module):
-    """Also holds inputs within the range seen in training, so that extreme depth is not extrapolated."""
-
-    def __init__(self, seen: np.ndarray) -> None:
-        super().__init__()
-        summary = [seen.min(0), seen.max(0), seen.mean(0, float), seen.std(0, float) + 0.05]
-        self.summary = nn.Buffer(torch.tensor(np.array(summary), dtype=torch.float32))
-
-    def forward(self, values: Tensor) -> Tensor:
-        low, high, mean, spread = self.summary.unbind()
-        return (torch.minimum(torch.maximum(values, low), high) - mean) / spread
 
 
 class _Binary(Trainable):
@@ -39,7 +27,7 @@ class Sieve(_Binary):
     def __init__(self, counts: np.ndarray) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            _Standardise(counts),
+            Standardise(counts),
             nn.Linear(counts.shape[1], 48),
             nn.ReLU(),
             nn.Linear(48, 24),
@@ -70,7 +58,7 @@ class Compact(_Binary):
         self.within_rows = nn.Conv2d(3 + len(self.planes), filters, (1, 3), padding=(0, 1))
         self.across_rows = nn.Conv1d(filters, 2 * filters, 5, padding=2)
         self.from_matrix = nn.Sequential(nn.Dropout(0.2), nn.Linear(4 * filters, 16), nn.ReLU())
-        self.standardise = _Standardise(statistics)
+        self.standardise = Standardise(statistics)
         self.head = nn.Sequential(
             nn.Linear(statistics.shape[1] + 16, 128), nn.SiLU(), nn.Dropout(0.3),
             nn.Linear(128, 64), nn.SiLU(),

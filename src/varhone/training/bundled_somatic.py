@@ -1,4 +1,4 @@
-"""The recipe for the bundled short-read model: python -m varhone.training.bundled DATA WORK
+"""The recipe for the bundled short-read model: python -m varhone.training.bundled_somatic DATA WORK
 
 DATA holds the public read sets named below, each a folder of BAMs with reference.fa.gz and regions.bed.
 Finished pairs, examples and epochs in WORK are reused.

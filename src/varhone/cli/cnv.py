@@ -1,0 +1,172 @@
+"""`varhone cnv`: depth, panel, polish, train and evaluate."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+from typer.core import TyperCommand
+
+import varhone
+from varhone.cli.options import Device, Epochs, ModelInput, ModelOutput, Seed, Threads, WorkDir
+from varhone.cli.progress import progress_bar
+from varhone.cnv.measures import MIN_MAPQ, Measure
+
+app = Typer(no_args_is_help=True, help="Polish exome CNV calls, and train and score models for that.")
+_log = logging.getLogger(__name__)
+
+_DEPTH_HELP = "BAM or CRAM files, a cohort matrix, or files of sambamba, mosdepth, GATK or CNVkit."
+Targets = Annotated[Path | None, Option(help="BED of the capture targets; needed with BAM or CRAM.")]
+Fasta = Annotated[Path | None, Option("--reference", "-r", help="Indexed FASTA, for GC content.")]
+Build = Annotated[str | None, Option(help="GRCh37 or GRCh38, for the PARs.  [default: from the targets]")]
+Unknown = Annotated[Path | None, Option(help="BED of places where the truth may be incomplete.")]
+
+
+class _ListOptions(TyperCommand):
+    """Lets `--depth a b c` stand for `--depth a --depth b --depth c`, so that shell wildcards work."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        lists = {name for option in self.params if option.multiple for name in option.opts}
+        expanded: list[str] = []
+        current = ""
+        for argument in args:
+            if argument.startswith("-"):
+                current = argument
+            elif current in lists and expanded[-1] != current:
+                expanded.append(current)
+            expanded.append(argument)
+        return super().parse_args(ctx, expanded)
+
+
+@app.command()
+def depth(
+    alignments: Annotated[list[Path], Argument(help="Indexed BAM or CRAM files, one sample each.")],
+    output: Annotated[Path, Option("--output", "-o", help="The cohort matrix: .tsv or .tsv.gz.")],
+    targets: Annotated[Path | None, Option(help="BED of the capture targets.")] = None,
+    window: Annotated[int | None, Option(help="Or tile the genome with windows of this size.")] = None,
+    reference: Fasta = None,
+    measure: Annotated[Measure, Option(help="Read counts, or mean depth.")] = "reads",
+    min_mapq: Annotated[int, Option(help="Reads below this are not counted.")] = MIN_MAPQ,
+    threads: Threads = None,
+) -> None:
+    """Measure depth by target or by window.
+
+    Example: varhone cnv depth *.bam --targets exome.bed -r ref.fa -o cohort.tsv.gz
+    """
+    with progress_bar("Counting") as progress:
+        varhone.cnv_depth(
+            alignments, output, targets=targets, window=window, reference=reference, min_mapq=min_mapq,
+            measure=measure, threads=threads, progress=progress,
+        )  # fmt: skip
+    _log.info("wrote %s", output)
+
+
+@app.command()
+def panel(
+    depth: Annotated[list[Path], Argument(help=_DEPTH_HELP)],
+    output: Annotated[Path, Option("--output", "-o", help="The panel file to write.")],
+    targets: Targets = None,
+    reference: Fasta = None,
+    build: Build = None,
+    threads: Threads = None,
+) -> None:
+    """Save a cohort, so that one new sample can be polished against it.
+
+    Example: varhone cnv panel cohort.tsv.gz -o kit.panel
+    """
+    with progress_bar("Reading depth") as progress:
+        samples = varhone.cnv_panel(
+            depth,
+            output,
+            targets=targets,
+            reference=reference,
+            build=build,
+            threads=threads,
+            progress=progress,
+        )
+    _log.info("wrote a panel of %d samples to %s", samples, output)
+
+
+@app.command(cls=_ListOptions)
+def polish(
+    calls: Annotated[list[Path], Argument(help="Any CNV callers' files, or folders of them.")],
+    depth: Annotated[list[Path], Option(help=_DEPTH_HELP)],
+    output: Annotated[Path, Option("--output", "-o", help="A .tsv, .vcf, .vcf.gz or .bed.")],
+    targets: Targets = None,
+    panel: Annotated[Path | None, Option(help="Compare with this panel, not with the other samples.")] = None,
+    reference: Fasta = None,
+    model: ModelInput = None,
+    min_probability: Annotated[float, Option(help="Less likely calls become NO-CALL.")] = 0.5,
+    build: Build = None,
+    threads: Threads = None,
+) -> None:
+    """Keep, reject or reverse each CNV call by its sample's depth.
+
+    Example: varhone cnv polish calls.xcnv --depth cohort.tsv.gz -o polished.tsv
+    """
+    with progress_bar("Polishing") as progress:
+        result = varhone.polish_cnv(
+            calls, depth, output, targets=targets, panel=panel, reference=reference, model=model,
+            min_probability=min_probability, build=build, threads=threads, progress=progress,
+        )  # fmt: skip
+    counts = len(result.verdicts), result.rejected, result.not_assessable
+    _log.info("of %d calls, %d were rejected and %d not assessable; wrote %s", *counts, output)
+
+
+@app.command(cls=_ListOptions)
+def train(
+    depth: Annotated[list[Path], Option(help=_DEPTH_HELP)],
+    output: ModelOutput,
+    calls: Annotated[list[Path] | None, Argument(help="Callers' files; leave out to plant CNVs.")] = None,
+    truth: Annotated[list[Path] | None, Option(help="Matched WGS calls or a copy-number table.")] = None,
+    unknown: Unknown = None,
+    targets: Targets = None,
+    reference: Fasta = None,
+    build: Build = None,
+    architecture: Annotated[str, Option(help="contextual, or the paper's: decont.")] = "contextual",
+    rounds: Annotated[int, Option(help="How many times to plant CNVs.")] = 100,
+    epochs: Epochs = None,
+    work_dir: WorkDir = None,
+    device: Device = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Train a polisher and print its scores on the held-back tenth. Run it again to resume.
+
+    Example: varhone cnv train calls.xcnv --truth wgs/*.vcf --depth cohort.tsv.gz -o lab.model
+    """
+    with progress_bar("Building examples") as progress:
+        model = varhone.train_cnv(
+            depth, output, calls=calls or (), truth=truth or (), unknown=unknown, targets=targets,
+            reference=reference, build=build, architecture=architecture, rounds=rounds, epochs=epochs,
+            work_dir=work_dir, device=device, seed=seed, threads=threads, progress=progress,
+        )  # fmt: skip
+    print(json.dumps({key: model.card[key] for key in ("examples", "testing")}, indent=2))
+
+
+@app.command(cls=_ListOptions)
+def evaluate(
+    results: Annotated[list[Path], Argument(help="Polished .tsv files, or any callers' files.")],
+    truth: Annotated[list[Path], Option(help="True CNVs, in any format that calls may have.")],
+    targets: Annotated[Path, Option(help="BED of the targets, or the depth matrix.")],
+    unknown: Unknown = None,
+    complete: Annotated[
+        bool | None,
+        Option(help="Whether the truth lists every CNV.  [default: unless it lists normal places]"),
+    ] = None,
+    build: Build = None,
+) -> None:
+    """Print precision, recall and copy-number error before and after polishing, by stratum.
+
+    Example: varhone cnv evaluate polished.tsv --truth truth.tsv --targets exome.bed
+    """
+    from varhone.evaluate.cnv import cnv_report
+
+    print(
+        cnv_report(
+            varhone.evaluate_cnv(
+                results, truth, targets=targets, unknown=unknown, complete=complete, build=build
+            )
+        )
+    )

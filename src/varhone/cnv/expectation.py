@@ -1,0 +1,187 @@
+"""What depth each sample should have at each target, and how far it usually strays from that.
+
+A sample is regressed on the samples most like it, and on GC, depth and target length. It is never its own
+reference, so its CNVs cannot explain themselves away; and all noise is measured, not taken from read counts,
+so the unit and scale of depth do not matter.
+"""
+
+import numpy as np
+
+from varhone.cnv.levels import Levels, autosomal
+from varhone.cnv.ploidy import normal_copies
+
+REFERENCES = 32
+FLOOR = 0.1
+"""Added to a depth ratio before its logarithm, so that a homozygous loss is finite."""
+RUN_LENGTHS = 2 ** np.arange(8)
+NOISIEST_VARIANCE = 0.8
+"""Of a log2 ratio: about that of three expected reads."""
+_BLOCK, _BLOCKS = 2 * int(RUN_LENGTHS[-1]), 48
+_CHUNK = 8192
+_RIDGE = 20.0
+
+
+def log_ratio(ratio: np.ndarray | float) -> np.ndarray:
+    return np.log2((ratio + FLOOR) / (1 + FLOOR))
+
+
+def as_ratio(logged: float) -> float:
+    return max((1 + FLOOR) * 2**logged - FLOOR, 0.0)
+
+
+class Expectation:
+    """Fitted for all samples at once. Only those from `first_reference` on may serve as references."""
+
+    def __init__(self, levels: Levels, first_reference: int = 0) -> None:
+        self.targets, self.sexes, self.values = levels.targets, levels.sexes, levels.values
+        self.copies = normal_copies(levels.targets, levels.build)
+        count = self.values.shape[1]
+        self._floor = np.concatenate([
+            FLOOR * _upper_quartile(self.values[first : first + _CHUNK, first_reference:]) + np.float32(0.002)
+            for first in range(0, len(self.values), _CHUNK)
+        ])  # fmt: skip
+        self._lengths = np.clip(self.targets.ends - self.targets.starts, 50, 5000).astype(np.float32) / 200
+        self.gc = np.nan_to_num(self.targets.gc - 0.48).astype(np.float32)
+
+        self.reference_counts = np.zeros(count, int)
+        self.references = np.zeros((count, REFERENCES), int)
+        self.weights = np.zeros((count, REFERENCES), np.float32)
+        self.trends = np.zeros((count, 7), np.float32)
+        self.noise = np.full((count, 3), np.nan, np.float32)
+        self.waviness = np.ones((count, len(RUN_LENGTHS)), np.float32)
+        """How much more a run of targets strays than independent noise would, by RUN_LENGTHS."""
+        self._groups: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+
+        rows = _spread_blocks(autosomal(self.copies))
+        logged = np.ascontiguousarray(self.logged(rows, np.arange(count)).T)
+        working = np.flatnonzero(np.isfinite(logged).mean(1) > 0.3)
+        distances = _distances(logged[working])
+        for sample, own in zip(working.tolist(), distances, strict=True):
+            eligible = (working >= first_reference) & (working != sample)
+            self._fit(sample, _nearest(logged, sample, working[eligible], own[eligible]), rows, logged)
+
+    def logged(self, rows: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        """By target and sample."""
+        return np.log2(self.values[rows[:, None], samples] + self._floor[rows, None])
+
+    def level_and_centre(
+        self, own: np.ndarray, others: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """From logged depths: the references' depth, where 1 is a typical target's, and their mean."""
+        centre = _known_mean(others, 0)
+        if len(others):
+            return _known_mean(np.exp2(others) - self._floor[rows], 0), centre
+        # Alone, a sample cannot tell a dead probe from a homozygous loss.
+        return (np.exp2(own) - self._floor[rows] > 0.02).astype(np.float32), centre
+
+    def group(self, sample: int) -> tuple[np.ndarray, np.ndarray]:
+        """A sample and then its references, and the weights by which each is predicted from the rest."""
+        if sample not in self._groups:
+            members = np.append(sample, self.references[sample, : self.reference_counts[sample]])
+            weights = (self.weights[members, :, None] * (self.references[members, :, None] == members)).sum(1)
+            # A reference's own references may lie outside the group; its fellows stand in for those.
+            fellows = 1 - np.eye(len(members))
+            fellows[:, 0] *= len(members) == 2
+            missing = (1 - weights.sum(1)) / np.maximum(fellows.sum(1), 1)
+            self._groups[sample] = members, weights + missing[:, None] * fellows
+        return self._groups[sample]
+
+    def covariates(self, rows: np.ndarray, level: np.ndarray) -> np.ndarray:
+        gc, depth = 5 * self.gc[rows], np.log2(np.clip(level, 0.05, 20)) / 2
+        return np.array([np.ones_like(gc), gc, gc**2, gc**3, depth, depth**2, np.log2(self._lengths[rows])])
+
+    def noise_terms(self, rows: np.ndarray, level: np.ndarray) -> np.ndarray:
+        """A variance is a sum of these: systematic, sampling of read counts, and sampling of mean depths."""
+        sampling = 1 / np.maximum(level, 1e-3)
+        return np.array([np.ones_like(sampling), sampling, sampling / self._lengths[rows]])
+
+    def _fit(self, sample: int, references: np.ndarray, rows: np.ndarray, logged: np.ndarray) -> None:
+        count = self.reference_counts[sample] = len(references)
+        self.references[sample, :count] = references
+        others = logged[references]
+        level, centre = self.level_and_centre(logged[sample], others, rows)
+        live = np.flatnonzero((level > 0.03) & np.isfinite(logged[sample]))
+        if len(live) < 5:
+            return
+        rows, level, centre = rows[live], level[live], centre[live]
+        design = np.vstack(
+            [np.nan_to_num(others[:, live] - centre).clip(-2, 2), self.covariates(rows, level)]
+        )
+        observed, terms = logged[sample, live] - centre, self.noise_terms(rows, level)
+
+        residual = observed - np.median(observed)
+        noise = np.array([0.6, 0.2, 0.2], np.float32) * (np.median(residual**2) + 1e-4)
+        # The ridge pulls towards the plain mean of the references, which is best when targets are few.
+        ridge = np.diag(np.r_[np.full(count, _RIDGE * max(count, 1)), 1e-6, np.full(6, 10 * _RIDGE)])
+        for _ in range(2):
+            noise = _fit_noise(residual, terms, noise)
+            variance = noise @ terms
+            weighted = design / (variance + residual**2 / 6)  # outliers, such as CNVs, count for little
+            fitted = np.linalg.solve(weighted @ design.T + ridge, weighted @ observed).astype(np.float32)
+            residual = observed - fitted @ design
+        self.noise[sample] = noise = _fit_noise(residual, terms, noise)
+        self.weights[sample, :count] = fitted[:count] + (1 - fitted[:count].sum()) / max(count, 1)
+        self.trends[sample] = fitted[count:]
+        self.waviness[sample] = _waviness(residual, noise @ terms)
+
+
+def _known_mean(values: np.ndarray, axis: int) -> np.ndarray:
+    known = np.isfinite(values)
+    return np.where(known, values, 0).sum(axis) / np.maximum(known.sum(axis), 1).astype(np.float32)
+
+
+def _upper_quartile(values: np.ndarray) -> np.ndarray:
+    """Of each row's known values: still a covered sample where most have lost the target."""
+    ordered, known = np.sort(values, axis=1), np.isfinite(values).sum(1)  # NaN sorts last
+    return np.nan_to_num(ordered[np.arange(len(values)), 3 * known // 4 - (known == 0)])
+
+
+def _spread_blocks(rows: np.ndarray) -> np.ndarray:
+    """A bounded sample of rows, in runs, so that waves along the genome still show."""
+    if len(rows) <= _BLOCK * _BLOCKS:
+        return rows
+    firsts = np.linspace(0, len(rows) - _BLOCK, _BLOCKS).astype(int)
+    return rows[(firsts[:, None] + np.arange(_BLOCK)).ravel()]
+
+
+def _distances(logged: np.ndarray) -> np.ndarray:
+    """The variance of the difference between each two samples."""
+    centred = np.nan_to_num(logged - _known_mean(logged, 0)).clip(-2, 2)
+    centred -= centred.mean(1, keepdims=True)
+    products = centred @ centred.T / logged.shape[1]
+    return products.diagonal()[:, None] + products.diagonal() - 2 * products
+
+
+def _nearest(logged: np.ndarray, sample: int, others: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    order = np.argsort(distances, kind="stable")
+    # The same reads under another name, as when a sample is in its panel, would cancel its CNVs.
+    copies = 0
+    while copies < len(order) and np.nanmedian(abs(logged[others[order[copies]]] - logged[sample])) < 0.002:
+        copies += 1
+    order = order[copies : copies + REFERENCES]
+    if not len(order):
+        return order
+    # Samples far beyond the nearest are from another kit or batch, or have failed.
+    return others[order[distances[order] <= 8 * distances[order[:2]].mean()]]
+
+
+def _fit_noise(residual: np.ndarray, terms: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Multiplicative steps towards the likeliest non-negative variance terms, with outliers capped."""
+    squares = residual**2
+    for _ in range(6):
+        precision = 1 / (noise @ terms)
+        noise = (
+            noise * (terms @ (np.minimum(squares * precision, 9) * precision)) / (terms @ precision) + 1e-6
+        )
+    return noise.astype(np.float32)
+
+
+def _waviness(residual: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    sums, precisions = np.cumsum(residual / variance, dtype=float), np.cumsum(1 / variance, dtype=float)
+    spreads = [1.0]
+    for length in RUN_LENGTHS[1:].tolist():
+        scores = np.diff(sums[::length]) / np.sqrt(np.diff(precisions[::length]))
+        # The 68th percentile of a standard normal's size is 1, and CNVs hardly move it.
+        measured = np.sort(abs(scores))[int(0.68 * len(scores))] if len(scores) >= 12 else spreads[-1]
+        spreads.append(max(measured, spreads[-1]))
+    return np.array(spreads)

@@ -1,0 +1,126 @@
+"""The whole polishing job: calls and depth in, one verdict for each call out."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from varhone.cnv.callers import read_calls
+from varhone.cnv.callers.reading import call_files
+from varhone.cnv.calls import NO_CALL, CnvCall, Verdict
+from varhone.cnv.cohort import Cohort
+from varhone.cnv.depth_files import load_depth, target_difference
+from varhone.cnv.expectation import Expectation
+from varhone.cnv.levels import Levels, levels_of
+from varhone.cnv.measures import MEASURES
+from varhone.cnv.output import check_polished_name, write_verdicts
+from varhone.cnv.panel import load_panel
+from varhone.cnv.ploidy import SEX_NAMES, choose_build
+from varhone.cnv.scoring import CnvModel, describe, judge
+from varhone.errors import InputError, require_range
+from varhone.execution.workers import Progress
+from varhone.files import PathArg, check_output
+
+_CALLS_AT_ONCE = 512
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Polished:
+    output: Path
+    verdicts: list[Verdict]
+    """One for each input call, in input order."""
+    sexes: dict[str, str]
+
+    @property
+    def rejected(self) -> int:
+        return sum(verdict.call == NO_CALL for verdict in self.verdicts)
+
+    @property
+    def not_assessable(self) -> int:
+        return sum(verdict.probability is None for verdict in self.verdicts)
+
+
+def polish_cnv(
+    calls: Sequence[PathArg],
+    depth: Sequence[PathArg],
+    output: PathArg,
+    *,
+    targets: PathArg | None = None,
+    panel: PathArg | None = None,
+    reference: PathArg | None = None,
+    model: PathArg | None = None,
+    min_probability: float = 0.5,
+    build: str | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Polished:
+    """Judge each call by its sample's depth, and write all of them to `output` (.tsv, .vcf, .vcf.gz or .bed).
+
+    A sample is compared with the `panel` if there is one, else with the other samples in `depth`, else with
+    itself alone. A call becomes NO-CALL unless a DEL or a DUP has at least `min_probability`.
+    """
+    output = Path(output)
+    require_range("min_probability", min_probability, 0, 1)
+    check_polished_name(output)
+    check_output(output, [*call_files(calls), *depth, targets, panel, reference, model])
+    scorer, saved = CnvModel(model), load_panel(panel) if panel else None
+    cohort = load_depth(
+        depth, targets=targets, reference=reference, like=saved, threads=threads, progress=progress
+    )
+    found = read_calls(calls, cohort.samples)
+    samples = sample_numbers(found, cohort)
+    if panel and saved:
+        levels = _with_panel(cohort, saved, panel, depth[0])
+    else:
+        levels = levels_of(cohort, choose_build(build, cohort.targets))
+    expectation = Expectation(levels, first_reference=len(cohort.samples) if saved else 0)
+    for sample in sorted(set(samples)):
+        if np.isnan(expectation.noise[sample]).any():
+            _log.warning("warning: %s has too little depth to assess its calls", cohort.samples[sample])
+
+    verdicts: list[Verdict] = []
+    for first in range(0, len(found), _CALLS_AT_ONCE):
+        batch = found[first : first + _CALLS_AT_ONCE]
+        pairs = zip(samples[first : first + _CALLS_AT_ONCE], batch, strict=True)
+        described = [describe(scorer.layout, cohort, expectation, sample, call) for sample, call in pairs]
+        verdicts += judge(scorer.graph, batch, described, min_probability)
+        if progress:
+            progress(len(verdicts), len(found))
+    write_verdicts(output, verdicts, cohort.targets, cohort.samples, reference)
+    sexes = {name: SEX_NAMES[sex] for name, sex in zip(cohort.samples, levels.sexes, strict=False)}
+    return Polished(output, verdicts, sexes)
+
+
+def sample_numbers(calls: Sequence[CnvCall], cohort: Cohort) -> list[int]:
+    """Each call's row in the cohort. Refuses calls that do not belong with this depth."""
+    numbers = {name: number for number, name in enumerate(cohort.samples)}
+    for call in calls:
+        if call.sample not in numbers:
+            cause = f"sample {call.sample!r} has no depth (there is {', '.join(cohort.samples[:3])}, ...)"
+            raise InputError(call.source, cause, "give its depth too, under the same name")
+    by_file: dict[str, list[CnvCall]] = {}
+    for call in calls:
+        by_file.setdefault(call.source.rpartition(",")[0], []).append(call)
+    for group in (calls, *(own for own in by_file.values() if len(own) >= 10)):
+        astray = [call for call in group if not cohort.targets.under(call.contig, call.start, call.end)]
+        if 2 * len(astray) > len(group):
+            first = astray[0]
+            place = f"{first.contig}:{first.start + 1}-{first.end}"
+            cause = f"{place} falls on no target, like {len(astray)} of {len(group)} calls"
+            raise InputError(first.source, cause, "give calls and depth of the same genome build and kit")
+    return [numbers[call.sample] for call in calls]
+
+
+def _with_panel(cohort: Cohort, panel: Levels, panel_path: PathArg, depth_path: PathArg) -> Levels:
+    """The cohort's levels beside the panel's."""
+    if cohort.measure and panel.measure and cohort.measure != panel.measure:
+        cause = f"holds {MEASURES[cohort.measure]}, but {panel_path} was made from {MEASURES[panel.measure]}"
+        raise InputError(depth_path, cause, "measure the sample as the panel's samples were measured")
+    if difference := target_difference(cohort.targets, panel.targets):
+        cause = f"its targets differ from those of {panel_path} ({difference})"
+        raise InputError(depth_path, cause, "measure depth on the targets that the panel was made with")
+    # GC comes from the panel, so that a sample's verdicts do not depend on whether a FASTA was given.
+    return levels_of(replace(cohort, targets=panel.targets), panel.build, panel)

@@ -1,0 +1,67 @@
+"""The recipe for the bundled CNV model: python -m varhone.training.bundled_cnv DATA WORK
+
+DATA holds the public cohorts named below, each a folder with counts.tsv.gz.
+Examples and epochs in WORK are reused.
+"""
+
+import argparse
+import logging
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from varhone.cnv.depth_files import load_depth
+from varhone.cnv.evidence import LAYOUT
+from varhone.evaluate.cnv_truth import read_unknown
+from varhone.files import staged
+from varhone.genome.regions import Regions
+from varhone.models.file import CNV_MODEL
+from varhone.training.cnv import as_columns, fit_polisher
+from varhone.training.cnv_examples import Split, planted_round
+
+# Cohort: rounds of planting. Small ones give few calls a round.
+ROUNDS = {
+    "trios18_exome": 320,
+    "codex2_90": 60,
+    "convading51_panel": 80,
+    "exomedepth4_chr1": 40,
+    "cnvkit4_sex": 30,
+    "kg16_chr1_slice": 200,
+    "kg861_chr1_slice": 200,
+}
+_ROUNDS_A_FILE = 20
+
+
+def _examples(data: Path, work: Path, name: str, first: int) -> Path:
+    path = work / f"{LAYOUT}-{name}-{first}.npz"
+    if not path.exists():
+        cohort = load_depth([data / name / "counts.tsv.gz"])
+        polymorphic = Regions(chain.from_iterable(map(read_unknown, sorted(data.glob("*/unknown.bed")))))
+        make = partial(planted_round, LAYOUT, cohort, "GRCh37", Split(cohort), polymorphic)
+        numbers = range(first, min(first + _ROUNDS_A_FILE, ROUNDS[name]))
+        examples = [example for number in numbers for example in make([list(ROUNDS).index(name), number])]
+        with staged(path) as draft:
+            np.savez(draft, allow_pickle=False, **as_columns(examples))
+    return path
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    arguments = parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    jobs = [(name, first) for name, rounds in ROUNDS.items() for first in range(0, rounds, _ROUNDS_A_FILE)]
+    with ProcessPoolExecutor() as pool:
+        files = [
+            np.load(path)
+            for path in pool.map(partial(_examples, arguments.data, arguments.work), *zip(*jobs, strict=True))
+        ]
+    columns = {name: np.concatenate([file[name] for file in files]) for name in files[0]}
+    torch.set_num_threads(1)
+    fit_polisher(columns, "contextual", None, arguments.work, 0, torch.device("cpu")).save(CNV_MODEL)

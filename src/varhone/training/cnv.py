@@ -1,0 +1,178 @@
+"""Training a CNV polisher."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from varhone import __version__
+from varhone.cnv import scoring
+from varhone.cnv.callers import read_calls, read_truth
+from varhone.cnv.depth_files import load_depth
+from varhone.cnv.expectation import Expectation
+from varhone.cnv.levels import levels_of
+from varhone.cnv.ploidy import choose_build
+from varhone.cnv.polish import sample_numbers
+from varhone.errors import InputError, require_choice, require_range
+from varhone.evaluate.cnv_truth import Truth, read_unknown
+from varhone.execution.workers import Progress, thread_count
+from varhone.files import PathArg, check_output
+from varhone.models.file import Model
+from varhone.models.inference import Graph
+from varhone.training.cnv_examples import (
+    TESTING,
+    TRAINING,
+    VALIDATION,
+    Example,
+    Split,
+    labelled,
+    planted_round,
+)
+from varhone.training.cnv_networks import ARCHITECTURES
+from varhone.training.loop import Dataset, choose_device, export, fit, work_folder
+from varhone.training.recipes import CNV_RECIPES
+
+Columns = dict[str, np.ndarray]
+_FEWEST_SAMPLES = 3
+
+
+def train_cnv(
+    depth: Sequence[PathArg],
+    output: PathArg,
+    *,
+    calls: Sequence[PathArg] = (),
+    truth: Sequence[PathArg] = (),
+    unknown: PathArg | None = None,
+    targets: PathArg | None = None,
+    reference: PathArg | None = None,
+    build: str | None = None,
+    architecture: str = "contextual",
+    rounds: int = 100,
+    epochs: int | None = None,
+    work_dir: PathArg | None = None,
+    device: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Train on `calls` labelled by `truth` or, given neither, on `rounds` of CNVs planted in the depth.
+
+    Calls in the `unknown` BED are not taken to be false. The same call resumes an interrupted one.
+    """
+    require_choice("architecture", architecture, ARCHITECTURES)
+    require_range("rounds", rounds, 1)
+    require_range("epochs", 1 if epochs is None else epochs, 1)
+    require_range("seed", seed, 0, 1e18)
+    if bool(calls) != bool(truth):
+        raise InputError(
+            [*calls, *truth][0], "calls and truth go together", "give both, or neither to plant CNVs"
+        )
+    output, layout, where = Path(output), ARCHITECTURES[architecture][1], choose_device(device)
+    check_output(output, [*depth, *calls, *truth, unknown, targets, reference])
+    cohort = load_depth(depth, targets=targets, reference=reference, threads=threads, progress=progress)
+    if len(cohort.samples) < _FEWEST_SAMPLES:
+        cause = f"has {len(cohort.samples)} samples, too few to hold some back"
+        raise InputError(depth[0], cause, f"give at least {_FEWEST_SAMPLES}")
+    build, split = choose_build(build, cohort.targets), Split(cohort)
+    unjudged = read_unknown(unknown) if unknown else None
+
+    examples: list[Example] = []
+    if calls:
+        found, events = read_calls(calls, cohort.samples), read_truth(truth, cohort.samples)
+        sample_numbers(found, cohort)
+        known = {
+            event.sample for event in events
+        }  # without a truth of its own, all of a sample's calls would be false
+        parts = [
+            (call, part)
+            for call in found
+            if call.sample in known and (part := split.part_of(call)) is not None
+        ]
+        described = labelled(
+            layout,
+            cohort,
+            Expectation(levels_of(cohort, build)),
+            parts,
+            Truth(events, cohort.targets, unjudged),
+        )
+        examples = [example for _, example in described]
+    else:
+        for number in range(rounds):
+            examples += planted_round(layout, cohort, build, split, unjudged, [seed, number])
+            if progress:
+                progress(number + 1, rounds)
+    for part in (TRAINING, VALIDATION, TESTING):
+        if len({int(example["class"]) for example in examples if example["part"] == part}) < 2:
+            cause = (
+                f"gives {len(examples)} examples: too few for true and false calls in each part of the split"
+            )
+            raise InputError([*calls, *depth][0], cause, "give more calls, samples or targets")
+
+    with work_folder(output, work_dir) as work:
+        torch.set_num_threads(thread_count(threads))
+        model = fit_polisher(as_columns(examples), architecture, epochs, work, seed, where)
+        model.save(output)
+    return model
+
+
+def as_columns(examples: Sequence[Example]) -> Columns:
+    return {name: np.stack([example[name] for example in examples]) for name in examples[0]}
+
+
+def fit_polisher(
+    columns: Columns, architecture: str, epochs: int | None, work: Path, seed: int, device: torch.device
+) -> Model:
+    make, layout = ARCHITECTURES[architecture]
+    recipe = replace(CNV_RECIPES[architecture], epochs=epochs or CNV_RECIPES[architecture].epochs)
+    training, validation, testing = (
+        np.flatnonzero(columns["part"] == part) for part in (TRAINING, VALIDATION, TESTING)
+    )
+    counts = np.maximum(np.bincount(columns["class"][training], minlength=3), 1)
+    weights = (counts.mean() / counts if recipe.balance_classes else np.ones(3)).astype(np.float32)
+
+    def load(rows: np.ndarray) -> Columns:
+        return {name: column[rows] for name, column in columns.items()} | {
+            "weight": weights[columns["class"][rows]]
+        }
+
+    torch.manual_seed(seed)
+    network = make(load(training[:50_000]))
+    run = hashlib.sha256(repr((__version__, seed, network, recipe)).encode())
+    for column in columns.values():
+        run.update(column.data)
+    losses = fit(
+        network,
+        Dataset(load, lambda _: training, validation),
+        recipe,
+        work / f"{run.hexdigest()[:16]}.pt",
+        seed,
+        device,
+    )
+    graph = export(network, load(validation[:2]))
+    card = {
+        "trained_with": f"varhone {__version__}",
+        "architecture": architecture,
+        "parameters": sum(weights.numel() for weights in network.parameters()),
+        "recipe": asdict(recipe),
+        "seed": seed,
+        "examples": {"training": len(training), "validation": len(validation), "testing": len(testing)},
+        "validation_losses": [round(loss, 6) for loss in losses],
+        "testing": _scores(Graph(graph, scoring.BATCH), load(testing)),
+    }
+    return Model(scoring.TASK, layout, {"network": graph}, {}, card)
+
+
+def _scores(graph: Graph, columns: Columns) -> dict[str, Any]:
+    called = scoring.predict(graph, columns, columns["ploidy"])[0].argmax(1)
+    was_right, is_right = columns["caller_class"] == columns["class"], called == columns["class"]
+    shares = {
+        "precision_before": was_right,
+        "precision_after": is_right[called > 0],
+        "true_kept": is_right[was_right],
+        "false_dropped": (is_right | (called == 0))[~was_right],
+    }
+    return {name: round(float(hits.mean()), 4) if len(hits) else None for name, hits in shares.items()}
