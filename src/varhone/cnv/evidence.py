@@ -60,9 +60,17 @@ def describe(expectation: Expectation, sample: int, call: CnvCall) -> tuple[Evid
         np.arcsinh([*3 * log_ratios, z_score, *log_ratios[:2] / means.spreads[0]]),
         np.arcsinh(likelihoods.sum(1) / means.waviness[0] ** 2),
         (likelihoods > 0).sum(1) / len(own),
+        np.arcsinh(_best_half(likelihoods) / means.waviness[0] ** 2),
     ], dtype=np.float32)  # fmt: skip
     sequence = _sequence(expectation, locus, means, others, call)
     return evidence, {"targets": sequence, "references": by_reference, "summary": summary}
+
+
+def _best_half(likelihoods: np.ndarray) -> np.ndarray:
+    """Each row's highest sum over a run of half its targets: callers often overrun a true event."""
+    half = (likelihoods.shape[1] + 1) // 2
+    sums = np.cumsum(np.column_stack([np.zeros(len(likelihoods)), likelihoods]), axis=1)
+    return (sums[:, half:] - sums[:, :-half]).max(1)
 
 
 def _sequence(

@@ -60,6 +60,8 @@ def mock_calls(cohort: Cohort, generator: np.random.Generator) -> list[CnvCall]:
     runs = np.empty((len(targets), 2), np.int64)
     for ratios, variances in _normalisations(np.nan_to_num(cohort.depth), generator):
         threshold, boldness = generator.uniform(4, 11), generator.uniform(0.45, 1)
+        # Some callers never report a single target, or smooth so that calls run over their events.
+        shortest, overrun = generator.choice([1, 1, 2]), generator.choice([0, 0, 0, 0.5])
         for kind, shift in ((DEL, -0.9 * boldness), (DUP, 0.55 * max(boldness, 0.7))):
             scores = ((ratios**2 - (ratios - shift) ** 2) / (2 * variances)).clip(
                 -8, generator.choice([4, 20, 20])
@@ -69,6 +71,9 @@ def mock_calls(cohort: Cohort, generator: np.random.Generator) -> list[CnvCall]:
                     rows = targets.on(contig)
                     count = _high_scoring_runs(own[rows.start : rows.stop], threshold, runs)
                     for first, last in (rows.start + runs[:count]).tolist():
+                        extra = max(shortest - (last - first), int(overrun * (last - first + 1)))
+                        before = int(generator.integers(extra + 1))
+                        first, last = max(first - before, rows.start), min(last + extra - before, rows.stop)
                         calls.append(
                             CnvCall(
                                 sample, contig, int(targets.starts[first]), int(targets.ends[last - 1]), kind

@@ -25,13 +25,13 @@ from varhone.training.cnv_examples import Split, planted_round
 
 # Cohort: rounds of planting. Small ones give few calls a round.
 ROUNDS = {
-    "trios18_exome": 320,
-    "codex2_90": 60,
-    "convading51_panel": 80,
-    "exomedepth4_chr1": 40,
-    "cnvkit4_sex": 30,
-    "kg16_chr1_slice": 200,
-    "kg861_chr1_slice": 200,
+    "trios18_exome": 360,
+    "codex2_90": 300,
+    "convading51_panel": 300,
+    "exomedepth4_chr1": 120,
+    "cnvkit4_sex": 80,
+    "kg16_chr1_slice": 1000,
+    "kg861_chr1_slice": 600,
 }
 _ROUNDS_A_FILE = 20
 

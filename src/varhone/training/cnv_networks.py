@@ -26,19 +26,19 @@ class Contextual(Trainable):
     def __init__(self, seen: Mapping[str, np.ndarray]) -> None:
         super().__init__()
         self.along = nn.Sequential(
-            nn.Conv1d(seen["targets"].shape[2], 24, 3, padding=1),
+            nn.Conv1d(seen["targets"].shape[2], 32, 3, padding=1),
             nn.SiLU(),
-            nn.Conv1d(24, 24, 3, padding=1),
+            nn.Conv1d(32, 32, 3, padding=1),
             nn.SiLU(),
         )
         self.across = nn.Sequential(
-            nn.Linear(seen["references"].shape[2], 24), nn.SiLU(), nn.Linear(24, 24), nn.SiLU()
+            nn.Linear(seen["references"].shape[2], 32), nn.SiLU(), nn.Linear(32, 32), nn.SiLU()
         )
         self.standardise = Standardise(seen["summary"])
         self.head = nn.Sequential(
-            nn.Linear(3 * 24 + seen["summary"].shape[1], 128), nn.SiLU(), nn.Dropout(0.1),
-            nn.Linear(128, 64), nn.SiLU(),
-            nn.Linear(64, 4),
+            nn.Linear(3 * 32 + seen["summary"].shape[1], 192), nn.SiLU(), nn.Dropout(0.1),
+            nn.Linear(192, 96), nn.SiLU(),
+            nn.Linear(96, 4),
         )  # fmt: skip
 
     def forward(self, targets: Tensor, references: Tensor, summary: Tensor) -> tuple[Tensor, Tensor]:

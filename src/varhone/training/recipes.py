@@ -31,6 +31,6 @@ RECIPES = {
 }
 SIEVE_RECIPE = Recipe("adamw", 1e-2, batch=512, epochs=10, patience=5, weight_decay=0.3)
 CNV_RECIPES = {
-    "contextual": Recipe("adamw", 4e-3, batch=256, epochs=16, patience=8, weight_decay=0.1),
+    "contextual": Recipe("adamw", 4e-3, batch=256, epochs=20, patience=10, weight_decay=0.1),
     "decont": Recipe("adam", 1e-3, batch=128, epochs=30, patience=5, balance_classes=True),
 }
