@@ -10,7 +10,9 @@ import varhone
 from tests.helpers import rewrite_bam, run_cli
 from varhone.cnv.calls import DEL, DUP, NO_CALL, CnvCall
 from varhone.cnv.cohort import Cohort
+from varhone.cnv.depth_files import load_depth
 from varhone.cnv.depth_matrix import write_matrix
+from varhone.cnv.levels import levels_of
 from varhone.cnv.ploidy import guess_build
 from varhone.models.file import SHORT_READ_MODEL
 from varhone.synth.cohorts import simulate_cohort, write_calls
@@ -22,9 +24,9 @@ X, Y = 3000, 3400
 
 
 class Lab:
-    def __init__(self, folder, samples=20):
+    def __init__(self, folder, samples=20, sizes=None):
         self.folder = folder
-        self.cohort = simulate_cohort(samples, {"1": X, "X": Y - X, "Y": 150}, seed=3)[0]
+        self.cohort = simulate_cohort(samples, sizes or {"1": X, "X": Y - X, "Y": 150}, seed=3)[0]
         self.depth, self.targets = self.cohort.depth, self.cohort.targets
 
     def change(self, samples, first, ratio, size=8):
@@ -116,11 +118,82 @@ def test_a_female_has_two_xs_and_no_y_to_lose(lab):
 
 
 def test_sex_is_found_from_x_alone(tmp_path):
-    lab = Lab(tmp_path)
-    lab.cohort = simulate_cohort(7, {"1": X, "X": 300})[0]
-    lab.depth, lab.targets = lab.cohort.depth, lab.cohort.targets
+    lab = Lab(tmp_path, 7, {"1": X, "X": 300})
     for samples, sexes in ((slice(None), "fmfmfmf"), (slice(0, 1), "f"), (slice(1, None, 2), "mmm")):
-        assert "".join(sex[0] for sex in lab.polish(samples=samples).sexes.values()) == sexes
+        assert sexes_of(lab.polish(samples=samples)) == sexes
+
+
+def sexes_of(result):
+    return "".join(sex[0] for sex in result.sexes.values())
+
+
+@pytest.mark.parametrize("samples", [slice(None), slice(1, 2)], ids=["in a cohort", "alone"])
+@pytest.mark.parametrize("left", [0, np.nan])
+def test_a_male_who_lost_much_of_y_is_still_male(lab, samples, left):
+    lab.depth[MALE, Y + 60 :] = left
+    assert lab.polish(samples=samples).sexes["S002"] == "male"
+
+
+def test_sex_survives_odd_samples_and_poor_y_probes(lab):
+    lab.change(slice(None), Y, 0, size=95)
+    lab.depth[4] = 0
+    lab.change(6, X + 60, 1.5, size=340)
+    lab.change(7, X + 100, 0, size=100)
+    assert sexes_of(lab.polish()) == "fm" * 10
+    assert sexes_of(lab.polish(samples=slice(0, None, 2))) == "f" * 10
+
+
+def test_real_women_whose_y_probes_catch_x_are_female(shared_data):
+    cohort = load_depth([shared_data / "data/cnv/train/trios18_exome/counts.tsv.gz"])
+    mothers, fathers = (
+        [row for row, name in enumerate(cohort.samples) if name.endswith(end)] for end in (".mo", ".fa")
+    )
+    for rows, sex in ((mothers, FEMALE), (fathers, MALE)):
+        for group in (rows, *([row] for row in rows)):
+            levels = levels_of(
+                Cohort(cohort.targets, [cohort.samples[row] for row in group], cohort.depth[group]), "GRCh37"
+            )
+            assert set(levels.sexes) == {sex}
+
+
+def test_a_table_gives_the_sexes_that_an_x_only_panel_cannot(tmp_path, caplog):
+    lab = Lab(tmp_path, 10, {"X": 300})
+    lab.targets.starts[:] += 10**6  # past the PAR, which would stand in for an autosome
+    lab.targets.ends[:] += 10**6
+    lab.change(MALE, 200, 2, size=25)
+    assert lab.verdicts(lab.call(MALE, 200, DUP, 25)) == [(DUP, 4)]
+    assert "only a guess" in caplog.text
+    rows = "".join(f"{name},{'FM'[row % 2]}\r\n" for row, name in enumerate(lab.cohort.samples))
+    (tmp_path / "sex.csv").write_text(f"Sample,Sex\r\n{rows}")
+    assert lab.verdicts(lab.call(MALE, 200, DUP, 25), sex=tmp_path / "sex.csv") == [(DUP, 2)]
+
+
+@pytest.mark.parametrize(("ratio", "expected"), [(0.5, (DEL, 1)), (1.5, (DUP, 3))])
+def test_an_event_over_a_third_of_a_small_panel(tmp_path, ratio, expected):
+    lab = Lab(tmp_path, 20, {"1": 900})
+    lab.change(3, 100, ratio, size=300)
+    lab.change(3, 700, 0.5, size=3)
+    calls = lab.call(3, 100, expected[0], 300), lab.call(3, 700, DEL, 3), lab.call(4, 0, DUP, 600)
+    assert lab.verdicts(*calls) == [expected, (DEL, 1), (DUP, None)]
+
+
+def test_a_reference_that_fits_no_copy_number_misleads_nobody(lab):
+    lab.change(2, 100, 0.5, size=10)
+    lab.change(2, 110, 0, size=8)
+    lab.change(5, 100, 1.5, size=18)
+    verdicts = lab.polish(*(lab.call(sample, 100, DUP, 18) for sample in range(3, 12))).verdicts
+    assert [verdict.evidence.depth_ratio for verdict in verdicts] == pytest.approx(
+        [1, 1, 1.5, *[1] * 6], abs=0.12
+    )
+    assert [verdict.call == DUP for verdict in verdicts] == [sample == 5 for sample in range(3, 12)]
+
+
+def test_too_few_targets_or_reads_are_not_assessable(lab, tmp_path):
+    lab.depth[MALE] = np.random.default_rng(0).poisson(lab.depth[MALE] / 300)
+    calls = lab.call(MALE, 100, DEL, 30), lab.call(MALE, Y + 100, DEL)
+    assert lab.verdicts(*calls) == lab.verdicts(*calls, samples=slice(1, 2)) == [(DEL, None)] * 2
+    lab = Lab(tmp_path, 20, {"1": 12})
+    assert lab.verdicts(lab.call(0, 2, DEL, 2)) == [(DEL, None)]
 
 
 def test_the_build_follows_from_targets_past_a_contigs_end(lab):
@@ -181,6 +254,8 @@ def test_a_sample_alone_gives_weaker_probabilities(lab):
 def test_min_probability_moves_the_line(lab):
     lab.change(2, 100, 0.5)
     assert lab.verdicts(lab.call(2, 100, DEL), min_probability=1) == [(NO_CALL, 2)]
+    false = [lab.call(2, first, kind) for first in (300, 500) for kind in (DEL, DUP)]
+    assert [kind for kind, _ in lab.verdicts(*false, min_probability=0)] == [DEL, DUP] * 2
 
 
 @pytest.mark.parametrize("in_panel", [False, True])
@@ -236,6 +311,7 @@ def test_bad_input_names_the_file_and_leaves_no_output(lab, tmp_path):
     refused("cut.panel: is not a varhone panel", call, panel=tmp_path / "cut.panel")
     refused("is not a varhone panel", call, panel=SHORT_READ_MODEL)
     refused("new.panel: has format version 2", call, panel=tmp_path / "new.panel")
+    refused("kit.panel: was made for GRCh37", call, panel=panel, build="hg38")
     refused("is a model for 'somatic'", call, model=SHORT_READ_MODEL)
     write_matrix(tmp_path / "means.tsv", lab.cohort, "mean", 0)
     varhone.cnv_panel([tmp_path / "means.tsv"], tmp_path / "means.panel")

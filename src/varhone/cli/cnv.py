@@ -20,6 +20,7 @@ _DEPTH_HELP = "BAM or CRAM files, a cohort matrix, or files of sambamba, mosdept
 Targets = Annotated[Path | None, Option(help="BED of the capture targets; needed with BAM or CRAM.")]
 Fasta = Annotated[Path | None, Option("--reference", "-r", help="Indexed FASTA, for GC content.")]
 Build = Annotated[str | None, Option(help="GRCh37 or GRCh38, for the PARs.  [default: from the targets]")]
+Sex = Annotated[Path | None, Option(help="Table with columns sample and sex.  [default: from depth]")]
 Unknown = Annotated[Path | None, Option(help="BED of places where the truth may be incomplete.")]
 
 
@@ -69,6 +70,7 @@ def panel(
     targets: Targets = None,
     reference: Fasta = None,
     build: Build = None,
+    sex: Sex = None,
     threads: Threads = None,
 ) -> None:
     """Save a cohort, so that one new sample can be polished against it.
@@ -82,6 +84,7 @@ def panel(
             targets=targets,
             reference=reference,
             build=build,
+            sex=sex,
             threads=threads,
             progress=progress,
         )
@@ -99,6 +102,7 @@ def polish(
     model: ModelInput = None,
     min_probability: Annotated[float, Option(help="Less likely calls become NO-CALL.")] = 0.5,
     build: Build = None,
+    sex: Sex = None,
     threads: Threads = None,
 ) -> None:
     """Keep, reject or reverse each CNV call by its sample's depth.
@@ -108,7 +112,7 @@ def polish(
     with progress_bar("Polishing") as progress:
         result = varhone.polish_cnv(
             calls, depth, output, targets=targets, panel=panel, reference=reference, model=model,
-            min_probability=min_probability, build=build, threads=threads, progress=progress,
+            min_probability=min_probability, build=build, sex=sex, threads=threads, progress=progress,
         )  # fmt: skip
     counts = len(result.verdicts), result.rejected, result.not_assessable
     _log.info("of %d calls, %d were rejected and %d not assessable; wrote %s", *counts, output)

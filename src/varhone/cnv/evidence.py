@@ -19,15 +19,21 @@ def describe(expectation: Expectation, sample: int, call: CnvCall) -> tuple[Evid
     """The inputs are None if the call has no usable depth."""
     targets, references = expectation.targets, int(expectation.reference_counts[sample])
     span = targets.under(call.contig, call.start, call.end)
-    if not span:
-        return Evidence(0, 0, None, None, None, references, None), None
+    if not (span and expectation.works(sample)):
+        return Evidence(len(span), 0, None, None, None, references, None), None
     under = np.arange(span.start, span.stop, -(-len(span) // _MOST_TARGETS))
     known_gc = targets.gc[under][np.isfinite(targets.gc[under])]
     gc = float(known_gc.mean()) if len(known_gc) else None
     ploidy = int(np.bincount(expectation.copies[expectation.sexes[sample], under]).argmax())
+    # A call across a PAR boundary has two normal copy numbers; the commoner one is judged.
+    under = under[expectation.copies[expectation.sexes[sample], under] == ploidy]
     locus = locus_of(expectation, sample, targets.on(call.contig), under)
     usable = locus.used.sum() / len(under)
-    if not (usable and ploidy):
+    # Depth is only relative, so a call over most of the targets leaves nothing to compare it with.
+    is_most = 2 * np.diff(np.searchsorted(expectation.baseline, [span.start, span.stop]))[0] > len(
+        expectation.baseline
+    )
+    if is_most or not (usable and ploidy):
         return Evidence(len(span), 0, ploidy, None, None, references, gc), None
 
     means = average(expectation, sample, locus)
@@ -60,6 +66,7 @@ def describe(expectation: Expectation, sample: int, call: CnvCall) -> tuple[Evid
         np.arcsinh([*3 * log_ratios, z_score, *log_ratios[:2] / means.spreads[0]]),
         np.arcsinh(likelihoods.sum(1) / means.waviness[0] ** 2),
         (likelihoods > 0).sum(1) / len(own),
+        np.log([*expectation.outliers[sample], *expectation.outliers[expectation.group(sample)[0]].mean(0)]),
         np.arcsinh(_best_half(likelihoods) / means.waviness[0] ** 2),
     ], dtype=np.float32)  # fmt: skip
     sequence = _sequence(expectation, locus, means, others, call)

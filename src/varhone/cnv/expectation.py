@@ -16,9 +16,11 @@ FLOOR = 0.1
 RUN_LENGTHS = 2 ** np.arange(8)
 NOISIEST_VARIANCE = 0.8
 """Of a log2 ratio: about that of three expected reads."""
+FEWEST_TARGETS = 30
 _BLOCK, _BLOCKS = 2 * int(RUN_LENGTHS[-1]), 48
 _CHUNK = 8192
 _RIDGE = 20.0
+_OUTLYING = np.array([[2.5], [3.5]])
 
 
 def log_ratio(ratio: np.ndarray | float) -> np.ndarray:
@@ -50,15 +52,23 @@ class Expectation:
         self.noise = np.full((count, 3), np.nan, np.float32)
         self.waviness = np.ones((count, len(RUN_LENGTHS)), np.float32)
         """How much more a run of targets strays than independent noise would, by RUN_LENGTHS."""
+        self.outliers = np.zeros((count, 2 * len(_OUTLYING)), np.float32)
+        """The share of targets that stray alone, down and up, by each of the _OUTLYING z-scores."""
         self._groups: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
-        rows = _spread_blocks(autosomal(self.copies))
+        self.baseline = autosomal(self.copies)
+        """The rows that define a sample's normal depth."""
+        rows = _spread_blocks(self.baseline)
         logged = np.ascontiguousarray(self.logged(rows, np.arange(count)).T)
         working = np.flatnonzero(np.isfinite(logged).mean(1) > 0.3)
         distances = _distances(logged[working])
         for sample, own in zip(working.tolist(), distances, strict=True):
             eligible = (working >= first_reference) & (working != sample)
             self._fit(sample, _nearest(logged, sample, working[eligible], own[eligible]), rows, logged)
+
+    def works(self, sample: int) -> bool:
+        """Whether the sample has enough depth, on enough targets, for anything to be said of it."""
+        return bool(np.isfinite(self.noise[sample, 0]))
 
     def logged(self, rows: np.ndarray, samples: np.ndarray) -> np.ndarray:
         """By target and sample."""
@@ -101,8 +111,9 @@ class Expectation:
         others = logged[references]
         level, centre = self.level_and_centre(logged[sample], others, rows)
         live = np.flatnonzero((level > 0.03) & np.isfinite(logged[sample]))
-        if len(live) < 5:
+        if len(live) < FEWEST_TARGETS:
             return
+        live = live[_outside_large_events((logged[sample] - centre)[live])]
         rows, level, centre = rows[live], level[live], centre[live]
         design = np.vstack(
             [np.nan_to_num(others[:, live] - centre).clip(-2, 2), self.covariates(rows, level)]
@@ -119,10 +130,14 @@ class Expectation:
             weighted = design / (variance + residual**2 / 6)  # outliers, such as CNVs, count for little
             fitted = np.linalg.solve(weighted @ design.T + ridge, weighted @ observed).astype(np.float32)
             residual = observed - fitted @ design
-        self.noise[sample] = noise = _fit_noise(residual, terms, noise)
+        noise = _fit_noise(residual, terms, noise)
+        if count and np.median(noise @ terms) > NOISIEST_VARIANCE:
+            return
+        self.noise[sample] = noise
         self.weights[sample, :count] = fitted[:count] + (1 - fitted[:count].sum()) / max(count, 1)
         self.trends[sample] = fitted[count:]
         self.waviness[sample] = _waviness(residual, noise @ terms)
+        self.outliers[sample] = _lone_outliers(residual / np.sqrt(noise @ terms))
 
 
 def _known_mean(values: np.ndarray, axis: int) -> np.ndarray:
@@ -165,6 +180,19 @@ def _nearest(logged: np.ndarray, sample: int, others: np.ndarray, distances: np.
     return others[order[distances[order] <= 8 * distances[order[:2]].mean()]]
 
 
+def _outside_large_events(differences: np.ndarray) -> np.ndarray:
+    """On a small panel one CNV can cover a third of the targets, and would pass for noise."""
+    run = 15
+    smooth = np.convolve(
+        np.pad(differences.clip(-1.5, 1.5), run // 2, "reflect"), np.full(run, 1 / run), "valid"
+    )
+    # The middle of the narrowest half: the median would be pulled towards the event.
+    ordered, half = np.sort(smooth), len(smooth) // 2
+    first = (ordered[half:] - ordered[: len(ordered) - half]).argmin()
+    low, high = ordered[first], ordered[first + half]
+    return abs(smooth - (low + high) / 2) < max(0.3, 2.5 * (high - low))
+
+
 def _fit_noise(residual: np.ndarray, terms: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Multiplicative steps towards the likeliest non-negative variance terms, with outliers capped."""
     squares = residual**2
@@ -174,6 +202,12 @@ def _fit_noise(residual: np.ndarray, terms: np.ndarray, noise: np.ndarray) -> np
             noise * (terms @ (np.minimum(squares * precision, 9) * precision)) / (terms @ precision) + 1e-6
         )
     return noise.astype(np.float32)
+
+
+def _lone_outliers(scores: np.ndarray) -> np.ndarray:
+    """Heavy tails make a z-score worth less. Runs do not count: they may be CNVs."""
+    lone = scores[1:-1][np.maximum(abs(scores[:-2]), abs(scores[2:])) < 2]
+    return (np.vstack([lone < -_OUTLYING, lone > _OUTLYING]).sum(1) + 1) / (len(lone) + 300)
 
 
 def _waviness(residual: np.ndarray, variance: np.ndarray) -> np.ndarray:

@@ -7,8 +7,11 @@ from varhone.compiled import kernel
 RATIOS = np.array([0, 0.5, 1, 1.5, 2])
 _NORMAL = 2
 _PRIOR_COUNTS = np.array([0.05, 0.25, 3.0, 0.2, 0.03])
-_CARRIER_COST = 0.3
-_MOST_SWEEPS = 4
+_CARRIER_COSTS = np.array([0.3, 0.3, 0, 0.6, 1.0])
+"""Without these, all samples at four copies would fit as well as all at two."""
+_ODD_DENSITY = 0.01
+"""Of a depth that fits no copy number, as when an event covers only part of the call."""
+_SWEEPS = 4
 
 
 @kernel
@@ -20,14 +23,14 @@ def carrier_shifts(
     state_shifts: np.ndarray,
     starts: np.ndarray,
 ) -> np.ndarray:
-    """Each sample's likeliest shift in log depth, one of `state_shifts`, from its mean and its residual.
+    """Each sample's shift in log depth, from its mean and its residual: 0, or near one of `state_shifts`.
 
     Every guess in `starts` at the two-copy level is refined by sweeps over the samples; the best fit wins.
     That finds the level even when most samples are carriers. A NaN guess starts everyone as normal.
     """
     count, kinds = len(means), len(state_shifts)
     best, best_cost = np.zeros(count), np.inf
-    states, tally = np.zeros(count, np.int64), np.zeros(kinds)
+    states, shifts, tally = np.zeros(count, np.int64), np.zeros(count), np.zeros(kinds)
     for start in starts:
         for state in range(kinds):
             tally[state] = _PRIOR_COUNTS[state]
@@ -36,34 +39,34 @@ def carrier_shifts(
             for state in range(kinds):
                 if abs(offset - state_shifts[state]) < abs(offset - state_shifts[states[sample]]):
                     states[sample] = state
+            shifts[sample] = state_shifts[states[sample]]
             tally[states[sample]] += 1
         cost = 0.0
-        for _ in range(_MOST_SWEEPS):
-            cost, settled = 0.0, True
+        for _ in range(_SWEEPS):
+            cost = 0.0
             for sample in range(count):
                 value = residuals[sample]
                 for other in range(count):
-                    value += weights[sample, other] * state_shifts[states[other]]
-                chosen, likeliest = _NORMAL, 0.0
+                    value += weights[sample, other] * shifts[other]
                 tally[states[sample]] -= 1
+                states[sample], shifts[sample], likeliest = _NORMAL, 0.0, 0.0
                 for state in range(kinds):
-                    # Few reads are left after a loss, so its level is less certain; the tails are Student's.
                     shift = state_shifts[state]
-                    variance = variances[sample] * min(max(1 - shift, 1), 4) + 0.01 * shift**2
-                    odds = tally[state] / (
-                        np.sqrt(variance) * (1 + (value - shift) ** 2 / (5 * variance)) ** 3
-                    )
+                    # Events vary in strength, and few reads are left after a loss. The tails are Student's.
+                    leeway = 0.01 * shift**2
+                    variance = variances[sample] * min(max(1 - shift, 1), 4) + leeway
+                    misfit = 1 + (value - shift) ** 2 / (5 * variance)
+                    odds = tally[state] / (np.sqrt(variance) * misfit**3)
                     if odds > likeliest:
-                        chosen, likeliest = state, odds
-                settled &= chosen == states[sample]
-                states[sample] = chosen
-                tally[chosen] += 1
+                        states[sample], likeliest = state, odds
+                        # The worse a carrier fits its copy number, the more its own depth is believed.
+                        doubt = 1 - (1 - leeway / variance) / misfit
+                        shifts[sample] = 0 if state == _NORMAL else shift + doubt * (value - shift)
+                tally[states[sample]] += 1
                 if likeliest > 0:
-                    cost += _CARRIER_COST * (chosen != _NORMAL) - np.log(likeliest)
-            if settled:
-                break
+                    cost += _CARRIER_COSTS[states[sample]] - np.log(max(likeliest, _ODD_DENSITY))
         if cost < best_cost:
             best_cost = cost
             for sample in range(count):
-                best[sample] = state_shifts[states[sample]]
+                best[sample] = shifts[sample]
     return best

@@ -35,7 +35,7 @@ class Averages(NamedTuple):
     spreads: np.ndarray
     waviness: np.ndarray
     shifts: np.ndarray
-    """The log ratio of each sample's likeliest copy number."""
+    """The log ratio of each carrier; 0 for the rest."""
     leaks: np.ndarray
     """What other samples' CNVs took from each one's residual."""
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from varhone.cnv.cohort import Targets
 from varhone.cnv.depth_files import load_depth
-from varhone.cnv.levels import Levels, levels_of
+from varhone.cnv.levels import Levels, levels_of, report_sexes
 from varhone.cnv.ploidy import choose_build
 from varhone.errors import InputError
 from varhone.execution.workers import Progress
@@ -29,14 +29,16 @@ def cnv_panel(
     targets: PathArg | None = None,
     reference: PathArg | None = None,
     build: str | None = None,
+    sex: PathArg | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> int:
     """Write a panel, without sample names, and return how many samples it holds. Failed ones are left out."""
     output = Path(output)
-    check_output(output, [*depth, targets, reference])
+    check_output(output, [*depth, targets, reference, sex])
     cohort = load_depth(depth, targets=targets, reference=reference, threads=threads, progress=progress)
-    levels = levels_of(cohort, choose_build(build, cohort.targets))
+    levels = levels_of(cohort, choose_build(build, cohort.targets), sex=sex)
+    report_sexes(levels, len(cohort.samples))
     working = np.flatnonzero(np.isfinite(levels.values).any(0))
     if len(working) < 2:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Each sample's sex, from its depth, and the copy number that is normal for it at each target."""
+"""The genome build, and the copy number that is normal for each sex at each target."""
 
 import numpy as np
 
@@ -20,7 +20,6 @@ _ONLY_IN = {
     },
     "GRCh37": {"1": 248_956_422, "2": 242_193_529, "9": 138_394_717, "19": 58_617_616, "22": 50_818_468},
 }
-_ENOUGH_Y_TARGETS = 5
 
 
 def guess_build(targets: Targets) -> str:
@@ -49,29 +48,3 @@ def normal_copies(targets: Targets, build: str) -> np.ndarray:
         rows = rows[~in_par(contig, targets.starts[rows], targets.ends[rows], build)]
         copies[:, rows] = np.array(by_sex)[:, None]
     return copies
-
-
-def infer_sexes(scaled: np.ndarray, copies: np.ndarray) -> np.ndarray:
-    """From depths by target and sample, each scaled so that its typical autosomal target has 1.
-
-    Y decides where it has targets, so that 45,X and 47,XXY show as changes on X. Else X does.
-    """
-    on_x, on_y = (
-        np.nan_to_num(scaled[(copies[FEMALE] == female) & (copies[MALE] == 1)]) for female in (2, 0)
-    )
-    if len(on_y) >= _ENOUGH_Y_TARGETS:
-        # Probes that also catch X give females some depth, so the weaker of the live probes are asked.
-        live = on_y[on_y.max(1) > 0.1]
-        if len(live) < 0.05 * len(on_y):
-            return np.full(scaled.shape[1], FEMALE)
-        if len(live) >= 0.5 * len(on_y):  # else they are windows, mostly off target, or Y is hardly captured
-            return np.where(np.quantile(live, 0.3, axis=0) > 0.06, MALE, FEMALE)
-    live = on_x[on_x.mean(1) > 0.1]
-    if not len(live):
-        return np.full(scaled.shape[1], FEMALE)
-    relative = np.log2(np.median(live / live.mean(1, keepdims=True), axis=0) + 0.01)
-    ordered = np.sort(relative[relative > np.median(relative) - 1.5])  # failed samples do not count
-    gaps = np.diff(ordered)
-    if len(gaps) and gaps.max() > 0.4:
-        return np.where(relative <= ordered[gaps.argmax()], MALE, FEMALE)
-    return np.full(scaled.shape[1], MALE if np.median(live) < 0.72 else FEMALE)

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from varhone.cnv.callers import read_calls
 from varhone.cnv.callers.reading import call_files
 from varhone.cnv.calls import NO_CALL, CnvCall, Verdict
 from varhone.cnv.cohort import Cohort
 from varhone.cnv.depth_files import load_depth, target_difference
 from varhone.cnv.expectation import Expectation
-from varhone.cnv.levels import Levels, levels_of
+from varhone.cnv.levels import Levels, levels_of, report_sexes
 from varhone.cnv.measures import MEASURES
 from varhone.cnv.output import check_polished_name, write_verdicts
 from varhone.cnv.panel import load_panel
@@ -54,6 +52,7 @@ def polish_cnv(
     model: PathArg | None = None,
     min_probability: float = 0.5,
     build: str | None = None,
+    sex: PathArg | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Polished:
@@ -65,7 +64,7 @@ def polish_cnv(
     output = Path(output)
     require_range("min_probability", min_probability, 0, 1)
     check_polished_name(output)
-    check_output(output, [*call_files(calls), *depth, targets, panel, reference, model])
+    check_output(output, [*call_files(calls), *depth, targets, panel, reference, model, sex])
     scorer, saved = CnvModel(model), load_panel(panel) if panel else None
     cohort = load_depth(
         depth, targets=targets, reference=reference, like=saved, threads=threads, progress=progress
@@ -73,13 +72,19 @@ def polish_cnv(
     found = read_calls(calls, cohort.samples)
     samples = sample_numbers(found, cohort)
     if panel and saved:
-        levels = _with_panel(cohort, saved, panel, depth[0])
+        _check_panel(cohort, saved, choose_build(build or saved.build, cohort.targets), panel, depth[0])
+        # GC comes from the panel, so that verdicts do not depend on whether a FASTA was given.
+        levels = levels_of(replace(cohort, targets=saved.targets), saved.build, saved, sex)
     else:
-        levels = levels_of(cohort, choose_build(build, cohort.targets))
+        levels = levels_of(cohort, choose_build(build, cohort.targets), sex=sex)
+    report_sexes(levels, len(cohort.samples))
     expectation = Expectation(levels, first_reference=len(cohort.samples) if saved else 0)
     for sample in sorted(set(samples)):
-        if np.isnan(expectation.noise[sample]).any():
-            _log.warning("warning: %s has too little depth to assess its calls", cohort.samples[sample])
+        if not expectation.works(sample):
+            _log.warning(
+                "warning: %s has too little depth, or on too few targets, to assess its calls",
+                cohort.samples[sample],
+            )
 
     verdicts: list[Verdict] = []
     for first in range(0, len(found), _CALLS_AT_ONCE):
@@ -114,13 +119,12 @@ def sample_numbers(calls: Sequence[CnvCall], cohort: Cohort) -> list[int]:
     return [numbers[call.sample] for call in calls]
 
 
-def _with_panel(cohort: Cohort, panel: Levels, panel_path: PathArg, depth_path: PathArg) -> Levels:
-    """The cohort's levels beside the panel's."""
+def _check_panel(cohort: Cohort, panel: Levels, build: str, panel_path: PathArg, depth_path: PathArg) -> None:
+    if build != panel.build:
+        raise InputError(panel_path, f"was made for {panel.build}", f"make it again with --build {build}")
     if cohort.measure and panel.measure and cohort.measure != panel.measure:
         cause = f"holds {MEASURES[cohort.measure]}, but {panel_path} was made from {MEASURES[panel.measure]}"
         raise InputError(depth_path, cause, "measure the sample as the panel's samples were measured")
     if difference := target_difference(cohort.targets, panel.targets):
         cause = f"its targets differ from those of {panel_path} ({difference})"
         raise InputError(depth_path, cause, "measure depth on the targets that the panel was made with")
-    # GC comes from the panel, so that a sample's verdicts do not depend on whether a FASTA was given.
-    return levels_of(replace(cohort, targets=panel.targets), panel.build, panel)

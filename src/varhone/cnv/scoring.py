@@ -62,7 +62,8 @@ def judge(
         usable, ploidies.tolist(), *predict(graph, stacked, ploidies), strict=True
     ):
         probabilities = dict(zip(CLASSES, chances.tolist(), strict=True))
-        kind = max((DEL, DUP), key=probabilities.__getitem__)
+        likeliest = max(CLASSES, key=probabilities.__getitem__)
+        kind = calls[row].kind if likeliest == NO_CALL else likeliest
         if probabilities[kind] < min_probability:
             outcome = NO_CALL, probabilities[calls[row].kind], ploidy
         elif kind == DEL:

@@ -50,37 +50,45 @@ def plant_cnvs(
     cohort: Cohort, copies: np.ndarray, generator: np.random.Generator
 ) -> tuple[Cohort, list[CnvCall]]:
     """Rare and common CNVs at loci that do not touch. `copies` is the normal number, by sample and target."""
-    targets, samples = cohort.targets, len(cohort.samples)
-    depth, events = cohort.depth.copy(), []
+    targets, depth, events = cohort.targets, cohort.depth.copy(), []
     for contig in targets.contigs:
         rows = targets.on(contig)
         first = rows.start + int(generator.integers(_TARGETS_BETWEEN_LOCI))
         while first < rows.stop:
             longest = generator.choice([3, 10, 30, 300], p=[0.42, 0.36, 0.2, 0.02])
-            last = min(first + int(np.exp(generator.uniform(0, np.log(longest + 1)))), rows.stop)
-            normal, sign = copies[:, first].astype(int), generator.choice([-1, 1], p=[0.55, 0.45])
-            common = generator.random() < 0.07
-            if common:
-                changed = generator.binomial(normal, generator.uniform(0.03, 0.6 if sign < 0 else 0.4))
-            else:
-                carries = generator.random(samples) < min(
-                    _CARRIERS_A_SAMPLE * _TARGETS_BETWEEN_LOCI, 2 / samples
-                )
-                changed = np.minimum(carries * generator.choice([1, 2], samples, p=[0.94, 0.06]), normal)
-                changed += (sign > 0) * (changed == 2) * generator.geometric(0.4, samples) - (sign > 0) * (
-                    changed == 2
-                )
-            # Reads from copies elsewhere in the genome dilute an event, and common ones lie in such places.
-            diluted = generator.random() < (0.35 if common else 0.05)
-            strength = generator.uniform(0.45, 0.9) if diluted else generator.uniform(0.88, 1)
-            carriers = np.flatnonzero(changed)
-            factors = 1 + strength * sign * changed[carriers, None] / normal[carriers, None]
-            depth[carriers, first:last] = _rescale(depth[carriers, first:last], factors, generator)
-            start, end = int(targets.starts[first]), int(targets.ends[first:last].max())
-            for sample in carriers:
-                number = float(normal[sample] + sign * changed[sample])
-                events.append(
-                    CnvCall(cohort.samples[sample], contig, start, end, DEL if sign < 0 else DUP, number)
-                )
-            first = last + 5 + int(generator.exponential(_TARGETS_BETWEEN_LOCI))
+            stop = min(first + int(np.exp(generator.uniform(0, np.log(longest + 1)))), rows.stop)
+            # Some loci have a second allele in other people: of either type, and maybe with other bounds.
+            spans = [(first, stop), (int(generator.choice([first, (first + stop) // 2])), stop)]
+            free = np.ones(len(cohort.samples), bool)
+            for low, high in spans[: 1 + (generator.random() < 0.15)]:
+                normal = copies[:, low].astype(int)
+                changes, strength = _draw_changes(normal, generator)
+                carriers = np.flatnonzero(changes * free)
+                free[carriers] = False
+                factors = 1 + strength * changes[carriers, None] / normal[carriers, None]
+                depth[carriers, low:high] = _rescale(depth[carriers, low:high], factors, generator)
+                place = contig, int(targets.starts[low]), int(targets.ends[low:high].max())
+                for sample in carriers:
+                    kind, number = (
+                        DEL if changes[sample] < 0 else DUP,
+                        float(normal[sample] + changes[sample]),
+                    )
+                    events.append(CnvCall(cohort.samples[sample], *place, kind, number))
+            first = stop + 5 + int(generator.exponential(_TARGETS_BETWEEN_LOCI))
     return Cohort(targets, cohort.samples, depth), events
+
+
+def _draw_changes(normal: np.ndarray, generator: np.random.Generator) -> tuple[np.ndarray, float]:
+    """Each sample's change in copies from one allele, and how much of that shows in depth."""
+    samples, is_loss, common = len(normal), generator.random() < 0.55, generator.random() < 0.07
+    if common:
+        changed = generator.binomial(normal, generator.uniform(0.03, 0.6 if is_loss else 0.4))
+    else:
+        carries = generator.random(samples) < min(_CARRIERS_A_SAMPLE * _TARGETS_BETWEEN_LOCI, 2 / samples)
+        changed = np.minimum(carries * generator.choice([1, 2], samples, p=[0.93, 0.07]), normal)
+        if not is_loss:
+            changed = np.where(changed == 2, 1 + generator.geometric(0.4, samples), changed)
+    # Reads from copies elsewhere in the genome dilute an event, and common ones lie in such places.
+    diluted = generator.random() < (0.35 if common else 0.05)
+    strength = generator.uniform(0.45, 0.9) if diluted else generator.uniform(0.88, 1)
+    return -changed if is_loss else changed, strength

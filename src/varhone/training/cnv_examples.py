@@ -20,7 +20,7 @@ TRAINING, VALIDATION, TESTING = range(3)
 Example = dict[str, np.ndarray]
 _SHARES = np.sqrt([0.7, 0.2, 0.1]) / np.sqrt([0.7, 0.2, 0.1]).sum()
 """Of samples and of loci. A call needs both in one part, which squares these to 70/20/10."""
-_LOCUS_BLOCK = 250
+_LOCUS_BLOCK = 2000
 _MOST_TARGETS_A_ROUND = 30_000
 _MOST_CALLS_A_ROUND = 2500
 _GROUP_SIZES = {1: 0.12, 2: 0.03, 3: 0.08, 4: 0.05, 6: 0.05, 8: 0.12, 1000: 0.55}
@@ -47,9 +47,8 @@ class Split:
     def part_of(self, call: CnvCall) -> int | None:
         rows = self._targets.under(call.contig, call.start, call.end)
         part = int(self._samples[call.sample])
-        return (
-            part if rows and self._blocks[(rows.start + rows.stop - 1) // 2 // self._block] == part else None
-        )
+        blocks = self._blocks[rows.start // self._block : (rows.stop - 1) // self._block + 1]
+        return part if rows and (blocks == part).all() else None
 
 
 def _deal(count: int) -> np.ndarray:

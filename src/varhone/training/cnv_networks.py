@@ -46,8 +46,9 @@ class Contextual(Trainable):
         inside, flanks = _pooled(along, targets[..., :1]), (along * targets[..., 1:2]).sum(1) / FLANK
         others = _pooled(self.across(references), references[..., :1])
         result = self.head(torch.cat([inside, flanks, others, self.standardise(summary)], 1))
-        # A correction to the measured ratio, so that gains beyond any in training still come out right.
-        return result[:, :3], summary[:, 0] + result[:, 3]
+        # A correction to the measured ratio that fades out for high gains, of which training has few.
+        measured = summary[:, 0]
+        return result[:, :3], measured + result[:, 3] * (2.8 - measured).clamp(0, 1)
 
     def loss(self, batch: Batch) -> Tensor:
         classes, ratio = self(*(batch[name] for name in self.inputs))
