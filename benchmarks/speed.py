@@ -76,6 +76,9 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument(
+        "--only", default="", help="of the one-thread rows, run those with this in their title"
+    )
     arguments = parser.parse_args()
     data, work, output = arguments.data, arguments.work, arguments.work / "calls.vcf.gz"
     small, large, dense = (
@@ -117,13 +120,13 @@ def main():
     bed = "--regions", large / "regions.bed"
     against_peer = {
         "`call`, `quiet` x 200": (call(bams), view(bams, "-c")),
-        "the same through the API": (
+        "`call`, the same through the API": (
             lambda: cost([sys.executable, "-c", API, *bams, output]),
             view(bams, "-c"),
         ),
-        "the same with its BED of 242,400 intervals": (call(bams, *bed), view(bams, "-c")),
+        "`call`, the same with its BED of 242,400 intervals": (call(bams, *bed), view(bams, "-c")),
         "`call`, `quiet` x 20": (call(files(small)), view(files(small), "-c")),
-        "the same as CRAM": (call(crams), view(crams, "-c")),
+        "`call`, the same as CRAM": (call(crams), view(crams, "-c")),
         "`call`, `spiked` x 20 (2,500 variants per Mb)": (call(files(dense)), view(files(dense), "-c")),
         "`spike`, `quiet` x 20, against `view -b`": (
             synthesise("spike", files(small), 1),
@@ -136,6 +139,8 @@ def main():
     }
     rows = []
     for title, jobs in against_peer.items():
+        if arguments.only not in title:
+            continue
         ours, peer = medians(arguments.repeats, *jobs)
         rows.append(
             [

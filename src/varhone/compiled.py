@@ -69,7 +69,7 @@ def _source_stamp(module: str) -> str:
 
 @cache
 def _announce_compiling() -> None:
-    _log.info("compiling kernels for this machine; this happens once and takes about half a minute")
+    _log.info("compiling kernels for this machine; this happens once and takes up to half a minute")
 
 
 class _CompileNotice(event.Listener):

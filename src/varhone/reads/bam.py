@@ -1,5 +1,7 @@
 """The record bytes of a BAM file, from where its index points."""
 
+import os
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,9 @@ class BamSource:
     def __init__(self, path: Path, reference: Path | None) -> None:
         self._path = path
         self._indexed = IndexedFile(path, reference)
-        self._inflater = Inflater()
+        self._descriptor = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+        self._inflater, self._packed = Inflater(), np.empty(_LARGEST_READ, np.uint8)
         self._offset = self._skip = self._last_block = 0
 
     def seek(self, contig: int, start: int, stop: int) -> bool:
@@ -36,7 +40,7 @@ class BamSource:
         made = 0
         while not made:
             wanted = min(max(self._last_block - self._offset, 0) + MAX_BLOCK_BYTES, _LARGEST_READ)
-            packed = np.fromfile(self._path, np.uint8, wanted, offset=self._offset)
+            packed = self._packed[: os.preadv(self._descriptor, [self._packed[:wanted].data], self._offset)]
             if not len(packed):
                 return 0
             status, used, made = self._inflater.inflate(packed, out)

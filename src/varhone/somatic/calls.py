@@ -47,7 +47,7 @@ def call_window(
     evidence = pair_evidence(window, candidates, window.tumor.scan.pool)
     log_odds = model.network.log_odds(describe(window, candidates, counts, evidence), candidates["kind"])
 
-    rows = np.flatnonzero([qual(score) >= floor for score in log_odds.tolist()])
+    rows = np.flatnonzero(qual(log_odds) >= floor)
     scored = zip(
         as_variants(candidates[rows], window), log_odds[rows].tolist(), supports(evidence[rows]), strict=True
     )

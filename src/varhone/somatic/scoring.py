@@ -1,6 +1,6 @@
 """From a model's graphs to each candidate's log odds of being somatic, and from those to QUAL."""
 
-import math
+from typing import Any
 
 import numpy as np
 
@@ -11,20 +11,21 @@ from varhone.somatic.candidates import SUBSTITUTION
 from varhone.somatic.layout import LAYOUT, Described, network_inputs
 
 TASK = "somatic"
-_NETWORK_BATCH = 16
-_ROWS_AT_ONCE = 512
+_NETWORK_BATCH = 64
+_ROWS_AT_ONCE = 256
+_SIEVE_BATCH = 1024
 _MAX_CENTRE_ERROR = 3
 _IMPOSSIBLE = -30.0
 
 
-def qual(log_odds: float) -> float:
+def qual(log_odds: np.ndarray | float) -> Any:
     """The Phred-scaled probability of not being somatic, rounded as the VCF shows it."""
-    return round(10 / math.log(10) * (max(log_odds, 0) + math.log1p(math.exp(-abs(log_odds)))), 2)
+    return np.round(10 / np.log(10) * np.logaddexp(0, log_odds), 2)
 
 
 class Sieve:
     def __init__(self, graph: bytes) -> None:
-        self._graph = Graph(graph, _ROWS_AT_ONCE)
+        self._graph = Graph(graph, _SIEVE_BATCH)
 
     def log_odds(self, counts: np.ndarray) -> np.ndarray:
         return self._graph({"counts": counts})["somatic"]

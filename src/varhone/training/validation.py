@@ -33,16 +33,14 @@ class Validation:
         allowed = int(false_per_mb * self._bases / 1e6)
         highest_failing = float(false[allowed:].max(initial=0))
         return {
-            "pass_qual": round(qual(highest_failing) + 0.01, 2),
-            "report_qual": max(qual(highest_failing - _NEAR_MISS), 0.1),
+            "pass_qual": round(float(qual(highest_failing)) + 0.01, 2),
+            "report_qual": max(float(qual(highest_failing - _NEAR_MISS)), 0.1),
         }
 
     def scores(self, pass_qual: float) -> dict[str, Any]:
         """Where true variants are lost, stage by stage, and how many false ones get through."""
         labels, sieved_in = self._labels, self._log_odds > -np.inf
-        passed = labels["may_pass"] & np.array(
-            [qual(score) >= pass_qual for score in self._log_odds.tolist()]
-        )
+        passed = labels["may_pass"] & (qual(self._log_odds) >= pass_qual)
         scores: dict[str, Any] = {}
         for name, truths in zip(("snv", "indel"), self._truths, strict=True):
             own = (labels["kind"] == SUBSTITUTION) == (name == "snv")
