@@ -2,9 +2,11 @@
 
 import hashlib
 import logging
+import math
 import os
 import re
 import tempfile
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -17,6 +19,7 @@ from llvmlite import ir
 from numba.core import event, types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, overload, register_jitable
+from numpy.typing import DTypeLike
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parent
@@ -125,3 +128,19 @@ def lowest_bit(word: int) -> int:
 @overload(lowest_bit, jit_options={"no_cfunc_wrapper": True}, strict=False)
 def _lowest_bit(word: Any) -> Any:
     return lambda word: trailing_zeros(word)
+
+
+_scratch = threading.local()
+
+
+def scratch(name: str, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """An uninitialised array that is this thread's until it next asks for `name`.
+
+    Mapping and unmapping large arrays for every window would stall the other threads too.
+    """
+    size = math.prod(shape)
+    kept = getattr(_scratch, name, None)
+    if kept is None or len(kept) < size:
+        kept = np.empty(size + size // 4, dtype)
+        setattr(_scratch, name, kept)
+    return kept[:size].reshape(shape)

@@ -1,5 +1,7 @@
 """The `varhone` command and its one error handler."""
 
+import atexit
+import gc
 import json
 import logging
 import os
@@ -74,6 +76,9 @@ def main() -> None:
     os.environ.setdefault(
         "OPENBLAS_NUM_THREADS", "1"
     )  # we multiply no matrices with it; its idle threads spin
+    # Loading numba makes many objects that all stay alive; looking through them is a quarter of a small run.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("varhone")
     log.addHandler(_Notices())
     log.setLevel(logging.INFO)

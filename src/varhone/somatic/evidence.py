@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varhone.compiled import helper, kernel, load_u8
+from varhone.compiled import helper, kernel, load_u8, scratch
 from varhone.genome.reference import Stretch
 from varhone.reads.flags import PAIRED, REVERSE, SECOND_MATE
 from varhone.reads.records import (
@@ -79,8 +79,8 @@ def gather_evidence(window: Window, sample: Sample, candidates: np.ndarray, pool
     rows = len(sample.reads.table)
     _gather(
         sample.reads.data, sample.reads.table, scan.differences, scan.gaps, gap_rows, window.stretch,
-        candidates, pool, window.min_mapq, np.full(rows, -1), np.empty(rows, _FRAGMENT),
-        np.empty(4 * rows + 1, np.int64), evidence,
+        candidates, pool, window.min_mapq, np.full(rows, -1), scratch("fragments", (rows,), _FRAGMENT),
+        scratch("slots", (4 * rows + 1,), np.int64), evidence,
     )  # fmt: skip
     return evidence
 

@@ -7,7 +7,7 @@ a candidate on the last two bases of a contig is kept in view.
 
 import numpy as np
 
-from varhone.compiled import helper, kernel, load_u8
+from varhone.compiled import helper, kernel, load_u8, scratch
 from varhone.genome.reference import Stretch
 from varhone.somatic.candidates import DEL, INS
 from varhone.somatic.pileup import (
@@ -44,7 +44,7 @@ def draw_matrices(window: Window, candidates: np.ndarray) -> tuple[np.ndarray, n
     centres, coverages = np.zeros(count, np.int64), np.zeros((count, 2))
     _draw(
         (tumor.data, normal.data), (tumor.table, normal.table), window.min_mapq, window.stretch, candidates,
-        np.empty((2, _MOST_COLUMNS, ROWS, PLANES)), np.empty((5, _MOST_COLUMNS), np.int64),
+        scratch("cells", (2, _MOST_COLUMNS, ROWS, PLANES), float), np.empty((5, _MOST_COLUMNS), np.int64),
         np.empty(_MOST_COLUMNS), matrices, centres, coverages,
     )  # fmt: skip
     return matrices, centres, coverages

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varhone.compiled import helper, kernel, load_i64, load_u8, lowest_bit
+from varhone.compiled import helper, kernel, load_i64, load_u8, lowest_bit, scratch
 from varhone.genome.bases import SAME_AS_REFERENCE
 from varhone.genome.reference import Stretch
 from varhone.reads.records import (
@@ -60,8 +60,8 @@ def scan(reads: Reads, stretch: Stretch, packed: np.ndarray, min_mapq: int) -> S
     """Reads below `min_mapq` give no events and no depth. A base stored as "=" is spelt out in place."""
     # Upper bounds: pages that are never written cost nothing.
     bases, operations = int(reads.table["length"].sum()), int(reads.table["operations"].sum())
-    events, gaps = np.empty(bases + operations, np.int64), np.empty(operations + 1, GAP)
-    pool, blocks = np.empty(2 * bases + _CODES + 1, np.uint8), np.empty((2, operations), np.int64)
+    events, gaps = scratch("events", (bases + operations,), np.int64), scratch("gaps", (operations + 1,), GAP)
+    pool, blocks = np.empty(2 * bases + _CODES + 1, np.uint8), scratch("blocks", (2, operations), np.int64)
     pool[:_CODES] = range(_CODES)
     differences = np.zeros((len(reads.table), 3), np.int32)
     event_count, gap_count, block_count = _scan(

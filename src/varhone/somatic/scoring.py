@@ -12,7 +12,7 @@ from varhone.somatic.layout import LAYOUT, Described, network_inputs
 
 TASK = "somatic"
 _NETWORK_BATCH = 64
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 128
 _SIEVE_BATCH = 1024
 _MAX_CENTRE_ERROR = 3
 _IMPOSSIBLE = -30.0
