@@ -79,6 +79,7 @@ def main() -> None:
     # Loading numba makes many objects that all stay alive; looking through them is a quarter of a small run.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    sys.setswitchinterval(5e-5)  # a worker between two kernels needs the GIL only for a moment
     log = logging.getLogger("varhone")
     log.addHandler(_Notices())
     log.setLevel(logging.INFO)
