@@ -6,10 +6,11 @@ import torch
 
 import varhone
 from tests.helpers import run_cli
-from varhone.cnv.calls import DEL, CnvCall
+from varhone.cnv.calls import DEL, NO_CALL, CnvCall
 from varhone.cnv.cohort import Cohort, Targets
 from varhone.cnv.depth_matrix import write_matrix
 from varhone.cnv.windows import STEPS, window_inputs
+from varhone.evaluate.cnv_truth import Truth
 from varhone.models.inference import Graph
 from varhone.synth.cnvs import plant_cnvs
 from varhone.synth.cohorts import simulate_cohort, write_calls
@@ -89,18 +90,29 @@ def test_target_counts_are_spread_over_windows():
     assert inputs["call"].tolist() == [1, 0, 1]
 
 
-def test_the_split_shares_no_sample_or_locus_and_is_70_20_10(cohort):
-    samples, targets, split = cohort[0].samples, cohort[0].targets, Split(cohort[0])
+def test_the_split_shares_no_sample_or_locus_and_is_70_20_10_on_an_exome():
+    cohort = simulate_cohort(20, {"1": 199_000})[0]
+    samples, targets, split = cohort.samples, cohort.targets, Split(cohort)
     calls = [
         CnvCall(sample, "1", start, start + 1, DEL)
         for sample in samples
-        for start in targets.starts[::50].tolist()
+        for start in targets.starts[::500].tolist()
     ]
     parts = [[call for call in calls if split.part_of(call) == part] for part in range(3)]
     for field in ("sample", "start"):
         values = [{getattr(call, field) for call in part} for part in parts]
         assert sum(map(len, values)) == len(set().union(*values))
     assert [len(part) / sum(map(len, parts)) for part in parts] == pytest.approx([0.7, 0.2, 0.1], abs=0.04)
+
+
+def test_a_table_of_genotypes_says_nothing_of_other_loci(cohort):
+    targets = cohort[0].targets
+    here, elsewhere = (
+        CnvCall("S001", "1", int(targets.starts[row]), int(targets.ends[row]), DEL) for row in (5, 50)
+    )
+    genotypes = Truth([here._replace(kind=NO_CALL, copy_number=2)], targets)
+    assert (genotypes.label(here), genotypes.label(elsewhere)) == ((NO_CALL, 2), None)
+    assert Truth([here], targets).label(elsewhere) == (NO_CALL, None)
 
 
 def test_calls_without_truth_are_refused(folder, tmp_path):

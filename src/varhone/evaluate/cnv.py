@@ -85,8 +85,6 @@ def evaluate_cnv(
     calls = read_results(results)
     rows = read_truth(truth, sorted({result.before.sample for result in calls}))
     _check_fit([result.before for result in calls], rows, kit)
-    if complete is None:
-        complete = unknown is not None or all(row.kind != NO_CALL for row in rows)
     judge = Truth(rows, kit, read_unknown(unknown) if unknown else None, complete)
     strata = Strata(kit, choose_build(build, kit))
 

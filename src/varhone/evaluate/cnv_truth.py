@@ -41,8 +41,10 @@ class Truth:
         events: Sequence[CnvCall],
         targets: Targets,
         unknown: Regions | None = None,
-        complete: bool = True,
+        complete: bool | None = None,
     ) -> None:
+        if complete is None:  # a table that lists normal places is a set of genotyped loci
+            complete = unknown is not None or all(event.kind != NO_CALL for event in events)
         self._targets, self._complete = targets, complete
         self._unknown = Regions((contig_key(contig), start, end) for contig, start, end in unknown or ())
         grouped = defaultdict(list)
