@@ -27,8 +27,8 @@ from varhone.cnv.levels import levels_of
 from varhone.cnv.output import write_verdicts
 from varhone.cnv.scoring import BATCH, CLASSES, CnvModel, describe, judge
 from varhone.evaluate.cnv_truth import Truth, read_unknown
-from varhone.models.inference import Graph
-from varhone.training.cnv import as_columns, fit_polisher
+from varhone.models.inference import Graph, as_columns
+from varhone.training.cnv import fit_polisher
 from varhone.training.cnv_examples import TESTING, TRAINING, VALIDATION, labelled
 from varhone.training.cnv_networks import ARCHITECTURES
 

@@ -5,7 +5,7 @@ import varhone
 
 LEVELS = [
     {"errors"},
-    {"compiled", "files"},
+    {"archives", "compiled", "files"},
     {"genome"},
     {"reads"},
     {"models"},

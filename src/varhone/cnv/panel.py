@@ -1,12 +1,12 @@
 """A cohort's normalised depths, saved so that one new sample can be polished against them."""
 
 import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from varhone.archives import DAMAGE, refuse_newer, unpacked_bytes
 from varhone.cnv.cohort import Targets
 from varhone.cnv.depth_files import load_depth
 from varhone.cnv.levels import Levels, levels_of, report_sexes
@@ -67,12 +67,10 @@ def load_panel(path: PathArg) -> Levels:
     file = input_file(path)
     try:
         with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
+            if unpacked_bytes(archive) > _MOST_BYTES:
                 raise ValueError
         with np.load(file, allow_pickle=False) as saved:
-            if (version := int(saved["panel_format_version"])) > FORMAT_VERSION:
-                cause = f"has format version {version}, and this release reads {FORMAT_VERSION}"
-                raise InputError(file, cause, "upgrade varhone")
+            refuse_newer(file, int(saved["panel_format_version"]), FORMAT_VERSION)
             targets = Targets(
                 saved["contigs"].tolist(), *(saved[name] for name in ("firsts", "starts", "ends", "gc"))
             )
@@ -80,7 +78,7 @@ def load_panel(path: PathArg) -> Levels:
             panel = Levels(targets, str(saved["build"]), values, saved["sexes"], measure)
         if panel.values.shape != (len(targets), len(panel.sexes)) or panel.build not in PARS:
             raise ValueError
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError, OSError):
+    except DAMAGE:
         raise InputError(
             file, "is not a varhone panel, or is damaged", "make it again with `cnv panel`"
         ) from None

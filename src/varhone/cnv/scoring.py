@@ -10,7 +10,7 @@ from varhone.cnv.cohort import Cohort
 from varhone.cnv.expectation import Expectation
 from varhone.files import PathArg
 from varhone.models.file import CNV_MODEL, load_model_for
-from varhone.models.inference import Graph, usable
+from varhone.models.inference import Graph, as_columns, softmax, usable
 
 TASK = "cnv"
 LAYOUTS = (evidence.LAYOUT, windows.LAYOUT)
@@ -39,9 +39,8 @@ def describe(
 def predict(graph: Graph, inputs: evidence.Inputs, ploidies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Probabilities of the CLASSES, and copy numbers."""
     outputs = graph(inputs)
-    logits = outputs["classes"].astype(float)
     copies = outputs["ratio"] * ploidies if "ratio" in outputs else outputs["copy_number"]
-    return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)), copies
+    return softmax(outputs["classes"]), copies
 
 
 def judge(
@@ -51,15 +50,13 @@ def judge(
     min_probability: float,
 ) -> list[Verdict]:
     verdicts = [_without_depth(call, seen) for call, (seen, _) in zip(calls, described, strict=True)]
-    usable = {row: inputs for row, (_, inputs) in enumerate(described) if inputs}
-    if not usable:
+    assessable = {row: inputs for row, (_, inputs) in enumerate(described) if inputs}
+    if not assessable:
         return verdicts
-    stacked = {
-        name: np.stack([inputs[name] for inputs in usable.values()]) for name in next(iter(usable.values()))
-    }
-    ploidies = np.array([described[row][0].ploidy for row in usable])
+    stacked = as_columns(list(assessable.values()))
+    ploidies = np.array([described[row][0].ploidy for row in assessable])
     for row, ploidy, chances, copies in zip(
-        usable, ploidies.tolist(), *predict(graph, stacked, ploidies), strict=True
+        assessable, ploidies.tolist(), *predict(graph, stacked, ploidies), strict=True
     ):
         probabilities = dict(zip(CLASSES, chances.tolist(), strict=True))
         likeliest = max(CLASSES, key=probabilities.__getitem__)

@@ -2,12 +2,12 @@
 
 import json
 import zipfile
-import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from varhone.archives import DAMAGE, refuse_newer, unpacked_bytes
 from varhone.errors import InputError
 from varhone.files import PathArg, input_file, staged
 
@@ -43,16 +43,14 @@ def load_model(path: PathArg) -> Model:
     file = input_file(path)
     try:
         with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
+            if unpacked_bytes(archive) > MAX_MODEL_BYTES:
                 raise InputError(file, f"unpacks to over {MAX_MODEL_BYTES >> 20} MB", "give a varhone model")
             metadata = json.loads(archive.read(_METADATA))
-            if (version := metadata["format_version"]) > FORMAT_VERSION:
-                cause = f"has format version {version}, and this release reads {FORMAT_VERSION}"
-                raise InputError(file, cause, "upgrade varhone")
+            refuse_newer(file, metadata["format_version"], FORMAT_VERSION)
             graphs = {name: archive.read(f"{name}.onnx") for name in metadata["graphs"]}
             thresholds = {name: float(value) for name, value in dict(metadata["thresholds"]).items()}
             return Model(metadata["task"], metadata["layout"], graphs, thresholds, dict(metadata["card"]))
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError, OSError):
+    except DAMAGE:
         raise InputError(file, "is not a varhone model, or is damaged", "copy it again") from None
 
 

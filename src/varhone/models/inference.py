@@ -1,7 +1,7 @@
 """Running an ONNX graph so that each row's result depends on that row alone."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -21,6 +21,16 @@ def usable(model: PathArg) -> Iterator[None]:
         yield
     except Exception:  # onnxruntime's errors have no narrower base class
         raise InputError(model, "lacks a usable graph or threshold", "train it again") from None
+
+
+def as_columns(rows: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Single examples as one batch."""
+    return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    exact = logits.astype(float)
+    return np.exp(exact - np.logaddexp.reduce(exact, axis=1, keepdims=True))
 
 
 class Graph:

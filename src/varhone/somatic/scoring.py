@@ -6,7 +6,7 @@ import numpy as np
 
 from varhone.files import PathArg
 from varhone.models.file import SHORT_READ_MODEL, load_model_for
-from varhone.models.inference import Graph, usable
+from varhone.models.inference import Graph, softmax, usable
 from varhone.somatic.candidates import SUBSTITUTION
 from varhone.somatic.layout import LAYOUT, Described, network_inputs
 
@@ -49,10 +49,7 @@ class Network:
 
 def _from_heads(outputs: dict[str, np.ndarray], kinds: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """The paper's score: the candidate's type, a length that fits it, and a position near its own."""
-    types, lengths = (
-        np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
-        for logits in (outputs["type"].astype(float), outputs["length"].astype(float))
-    )
+    types, lengths = softmax(outputs["type"]), softmax(outputs["length"])
     probability = types[np.arange(len(kinds)), kinds] * np.where(
         kinds == SUBSTITUTION, lengths[:, 1], 1 - lengths[:, 0]
     )

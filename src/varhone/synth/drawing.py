@@ -7,8 +7,6 @@ from typing import NamedTuple
 from varhone.genome.variants import Variant
 
 MAX_INDEL = 100
-CONTEXT = 3 * MAX_INDEL
-"""The reference needed on each side of a variant."""
 _REPEAT = re.compile(r"([ACGT])\1{4,}|([ACGT]{2,4}?)\2{2,}")
 _TRANSITION = dict(zip("ACGT", "GTAC", strict=True))
 

@@ -20,7 +20,8 @@ from varhone.evaluate.cnv_truth import read_unknown
 from varhone.files import staged
 from varhone.genome.regions import Regions
 from varhone.models.file import CNV_MODEL
-from varhone.training.cnv import as_columns, fit_polisher
+from varhone.models.inference import as_columns
+from varhone.training.cnv import fit_polisher
 from varhone.training.cnv_examples import Split, planted_round
 
 # Cohort: rounds of planting. Small ones give few calls a round.

@@ -22,7 +22,7 @@ from varhone.evaluate.cnv_truth import Truth, read_unknown
 from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, check_output
 from varhone.models.file import Model
-from varhone.models.inference import Graph
+from varhone.models.inference import Graph, as_columns
 from varhone.training.cnv_examples import (
     TESTING,
     TRAINING,
@@ -117,10 +117,6 @@ def train_cnv(
         model = fit_polisher(as_columns(examples), architecture, epochs, work, seed, where)
         model.save(output)
     return model
-
-
-def as_columns(examples: Sequence[Example]) -> Columns:
-    return {name: np.stack([example[name] for example in examples]) for name in examples[0]}
 
 
 def fit_polisher(
