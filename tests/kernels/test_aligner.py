@@ -6,7 +6,7 @@ import pytest
 from tests.kernels.awkward import random_bases
 from tests.kernels.bam_bytes import OPERATIONS
 from varhone.genome.bases import encode
-from varhone.synth.aligner import align
+from varhone.reads.aligner import BWA_MEM, MINIMAP2, align, align_whole
 
 
 def pair_score(first, second):
@@ -78,3 +78,56 @@ def test_an_end_is_clipped_only_when_that_scores_better(tail, cigar):
     core = random_bases(random.Random(3), 20)
     assert aligned(core + tail, f"GG{core}GG")[1] == cigar
     assert aligned(tail + core, f"GG{core}GG")[1] == cigar[::-1]
+
+
+def whole_pair_score(first, second, scores):
+    return -1 if "N" in first + second else scores.match if first == second else -scores.mismatch
+
+
+def best_whole_score(read, reference, scores):
+    ending = {}
+    for row in range(len(read) + 1):
+        for column in range(len(reference) + 1):
+            gaps = [(ending[row, at], column - at) for at in range(column)]
+            gaps += [(ending[at, column], row - at) for at in range(row)]
+            options = [before - scores.gap_open - scores.gap_extend * size for before, size in gaps]
+            if row and column:
+                pair = whole_pair_score(read[row - 1], reference[column - 1], scores)
+                options.append(ending[row - 1, column - 1] + pair)
+            ending[row, column] = max(options, default=0)
+    return ending[len(read), len(reference)]
+
+
+def wholly_aligned(read, reference, scores=MINIMAP2):
+    cigar = align_whole(encode(read), encode(reference), scores)
+    return [(OPERATIONS[code], length) for code, length in cigar]
+
+
+@pytest.mark.parametrize("scores", [BWA_MEM, MINIMAP2])
+def test_the_whole_alignment_uses_every_base_and_has_the_best_score(scores):
+    rng = random.Random(4)
+    for _ in range(200):
+        letters = rng.choice(["ACGT", "AC", "ACGTN"])
+        read, reference = ("".join(rng.choices(letters, k=rng.choice([0, 1, 5, 12, 20]))) for _ in range(2))
+        score = offset = at = 0
+        for operation, length in wholly_aligned(read, reference, scores):
+            if operation == "M":
+                pairs = zip(read[offset : offset + length], reference[at : at + length], strict=True)
+                score += sum(whole_pair_score(*pair, scores) for pair in pairs)
+            else:
+                score -= scores.gap_open + scores.gap_extend * length
+            offset, at = offset + length * (operation != "D"), at + length * (operation != "I")
+        assert (offset, at, score) == (len(read), len(reference), best_whole_score(read, reference, scores))
+
+
+@pytest.mark.parametrize(
+    ("read", "reference", "cigar"),
+    [
+        ("GTCACAG", "GTCACACAG", [("M", 2), ("D", 2), ("M", 5)]),
+        ("GTAAAAG", "GTAAAG", [("M", 2), ("I", 1), ("M", 4)]),
+        ("AAG", "AAAAG", [("D", 2), ("M", 3)]),
+        ("", "", []),
+    ],
+)
+def test_a_whole_alignment_has_leftmost_gaps(read, reference, cigar):
+    assert wholly_aligned(read, reference) == cigar

@@ -10,8 +10,8 @@ import pysam
 from varhone.genome.bases import decode, encode
 from varhone.genome.reference import Stretch
 from varhone.genome.variants import Variant
+from varhone.reads.aligner import GAP_EXTEND, GAP_OPEN, MISMATCH, align
 from varhone.reads.records import ASSUMED_QUALITY, HARD_CLIP, INSERTION, SOFT_CLIP, is_aligned, uses_reference
-from varhone.synth.aligner import GAP_EXTEND, GAP_OPEN, MISMATCH, align
 
 MARGIN = 2000
 """How much reference must lie on each side of a read; no edit moves a read farther than this."""
