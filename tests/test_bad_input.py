@@ -153,17 +153,6 @@ def test_reference_with_other_sequence(refused, contigs, tmp_path):
     refused("ref.fa", "differ from", reference=write_fasta(tmp_path / "ref.fa", other))
 
 
-def test_long_reads(refused, pair, contigs, tmp_path):
-    with (
-        pysam.AlignmentFile(pair.tumor) as bam,
-        pysam.AlignmentFile(tmp_path / "long.bam", "wb", template=bam) as out,
-    ):
-        line = f"r\t0\tone\t1\t60\t9000M\t*\t0\t0\t{contigs['one'][:9000]}\t*"
-        out.write(pysam.AlignedSegment.fromstring(line, bam.header))
-    pysam.index(str(tmp_path / "long.bam"))
-    refused("long.bam", "long reads", tumor=tmp_path / "long.bam")
-
-
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -174,3 +174,25 @@ def test_a_corrupt_record_is_refused(tmp_path, at, value, complaint):
     path.write_bytes(bam_bytes(contigs, record_bytes(read) + changed, 997))
     with pytest.raises(InputError, match=complaint):
         take_all(open_stream(path, write_fasta(tmp_path / "a.fa", contigs)), "only", 0, 80)
+
+
+def test_a_cram_read_of_megabases_and_many_operations_is_as_in_bam(tmp_path):
+    contig = "".join(random.Random(1).choices("ACGT", k=1_600_000))
+    fasta = write_fasta(tmp_path / "reference.fa", {"c": contig})
+    header = pysam.AlignmentHeader.from_references(["c"], [len(contig)])
+    bases = "".join(contig[at : at + 39] for at in range(0, len(contig), 40))
+    lines = [
+        f"long\t0\tc\t1\t60\t{'39M1D' * 39_999}39M\t*\t0\t0\t{bases}\t{'5' * len(bases)}",
+        f"short\t0\tc\t11\t60\t50M\t*\t0\t0\t{contig[10:60]}\t*",
+    ]
+    found = []
+    for name, mode in (("reads.bam", "wb"), ("reads.cram", "wc")):
+        with pysam.AlignmentFile(tmp_path / name, mode, header=header, reference_filename=str(fasta)) as out:
+            for line in lines:
+                out.write(pysam.AlignedSegment.fromstring(line, header))
+        pysam.index(str(tmp_path / name))
+        data, table = take_all(open_stream(tmp_path / name, fasta), "c", 0, 100)
+        assert table["operations"].tolist() == [79_999, 1]
+        cigar, packed = (int(table[0][field]) for field in ("cigar", "bases"))
+        found.append((data[cigar:][: 4 * 79_999].tobytes(), data[packed:][: len(bases) * 3 // 2].tobytes()))
+    assert found[0] == found[1]

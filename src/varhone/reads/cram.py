@@ -20,7 +20,7 @@ from varhone.reads.htslib import (
     next_record,
     stale_index,
 )
-from varhone.reads.records import FIXED_BYTES
+from varhone.reads.records import FIXED_BYTES, MAX_RECORD_BYTES, SKIP, SOFT_CLIP
 
 # Byte offsets in bam1_t (htslib/sam.h).
 _POS, _TID, _MAPQ, _NAME_PADDING, _FLAG, _NAME_BYTES = 0, 8, 14, 15, 16, 18
@@ -29,15 +29,20 @@ _MORE, _END, _UNDECODABLE, _TOO_LONG = range(4)
 _UNINDEXED_BYTES = 100
 """The end-of-file container, and a container header less its 5 bytes a slice."""
 _LARGEST_BATCH = 1 << 21
+_CIGAR_TAG = int.from_bytes(b"CGBI", "little")
 
 
 @kernel
 def _decode(
     advance: Any, copy: Any, handle: int, query: int, record: np.ndarray, waiting: bool, out: np.ndarray
 ) -> tuple[int, int]:
-    """Fill `out` with whole records. With _MORE, one that did not fit is left `waiting` in `record`."""
+    """Fill `out` with whole records. One that did not fit is left `waiting` in `record`.
+
+    Returns why it stopped and the bytes written, or with _TOO_LONG the bytes needed.
+    """
     filled = 0
     fixed = np.zeros(FIXED_BYTES // 4, np.int32)  # the mate's fields stay zero: nothing reads them
+    marks = np.zeros(4, np.uint32)
     while True:
         if not waiting:
             result = advance(0, query, np.int64(record.ctypes.data), handle)
@@ -46,20 +51,29 @@ def _decode(
         waiting = False
         padded_name = load_u16(record, _NAME_BYTES)
         name, rest = padded_name - load_u8(record, _NAME_PADDING), load_i32(record, _DATA_BYTES) - padded_name
-        if load_u32(record, _OPERATIONS) > 0xFFFF or FIXED_BYTES + name + rest > len(out):
-            return _TOO_LONG, filled
-        if filled + FIXED_BYTES + name + rest > len(out) or filled > _LARGEST_BATCH:
-            return _MORE, filled
-        fixed[0] = FIXED_BYTES - 4 + name + rest
+        operations = load_u32(record, _OPERATIONS)
+        in_tag = operations > 0xFFFF
+        size = FIXED_BYTES + name + rest + marks.nbytes * in_tag
+        if filled + size > len(out) or filled > _LARGEST_BATCH:
+            return (_MORE, filled) if filled else (_TOO_LONG, size)
+        fixed[0] = size - 4
         fixed[1], fixed[2] = load_i32(record, _TID), load_i64(record, _POS)
         fixed[3] = name | load_u8(record, _MAPQ) << 8
-        fixed[4] = load_u32(record, _OPERATIONS) | load_u16(record, _FLAG) << 16
+        fixed[4] = (2 if in_tag else operations) | load_u16(record, _FLAG) << 16
         fixed[5] = load_i32(record, _LENGTH)
         target, source = np.int64(out.ctypes.data) + filled, load_i64(record, _DATA)
         copy(target, np.int64(fixed.ctypes.data), FIXED_BYTES)
         copy(target + FIXED_BYTES, source, name)
-        copy(target + FIXED_BYTES + name, source + padded_name, rest)
-        filled += FIXED_BYTES + name + rest
+        target, source = target + FIXED_BYTES + name, source + padded_name
+        if in_tag:  # as in BAM: a CIGAR that clips the whole read, and the real one in a last tag
+            marks[0], marks[1], marks[2], marks[3] = fixed[5] << 4 | SOFT_CLIP, SKIP, _CIGAR_TAG, operations
+            after_cigar = rest - 4 * operations
+            copy(target, np.int64(marks.ctypes.data), 8)
+            copy(target + 8, source + 4 * operations, after_cigar)
+            copy(target + 8 + after_cigar, np.int64(marks.ctypes.data) + 8, 8)
+            target, rest = target + 16 + after_cigar, 4 * operations
+        copy(target, source, rest)
+        filled += size
 
 
 class CramSource:
@@ -72,12 +86,14 @@ class CramSource:
         self._query = 0
         self._free_query = weakref.finalize(self, free_query, self._query)
         self._waiting = self._finished = False
+        self._overflow = np.empty(0, np.uint8)
 
     def seek(self, contig: int, start: int, stop: int) -> bool:
         self._free_query()
         self._query = ctypes.cast(self._indexed.query(contig, start, stop), ctypes.c_void_p).value or 0
         self._free_query = weakref.finalize(self, free_query, self._query)
         self._waiting = self._finished = False
+        self._overflow = np.empty(0, np.uint8)
         if not self._query:
             raise stale_index(self._path)
         return True
@@ -100,7 +116,11 @@ class CramSource:
             raise stale_index(self._path)
 
     def read_into(self, out: np.ndarray) -> int:
-        """Write the next records to `out`. Zero means the end of the region."""
+        """Write the next bytes to `out`. Zero means the end of the region."""
+        if len(self._overflow):
+            piece, self._overflow = self._overflow[: len(out)], self._overflow[len(out) :]
+            out[: len(piece)] = piece
+            return len(piece)
         if self._finished:
             return 0
         status, made = _decode(
@@ -112,7 +132,11 @@ class CramSource:
             cause = f"cannot be decoded: it is corrupt, or was not made with {self._reference}"
             raise InputError(self._path, cause, "give the reference that it was aligned to, or copy it again")
         if status == _TOO_LONG:
-            cause = "holds a read too long to take from CRAM (over 2 MB, or 65,535 CIGAR operations)"
-            raise InputError(self._path, cause, "convert it to BAM")
+            if made > MAX_RECORD_BYTES:
+                raise InputError(self._path, f"holds a read of over {MAX_RECORD_BYTES >> 20} MB", "remove it")
+            self._waiting, whole = True, np.empty(made, np.uint8)
+            self.read_into(whole)
+            self._overflow = whole
+            return self.read_into(out)
         self._waiting, self._finished = status == _MORE, status == _END
         return made

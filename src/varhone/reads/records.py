@@ -19,10 +19,11 @@ FIXED_BYTES = 36
 
 # name, cigar, bases, qualities and next are byte offsets. `reach` is the largest end so far,
 # which makes the reads that overlap a position a range that bisection can find.
+# The last three fields are a bookmark in the CIGAR: see `move_to`.
 READ = np.dtype(
     [(field, np.int64) for field in ("start", "end", "reach")]
     + [(field, np.int32) for field in ("name", "cigar", "operations", "bases", "qualities", "length")]
-    + [(field, np.int32) for field in ("next", "flag", "mapq")]
+    + [(field, np.int32) for field in ("next", "flag", "mapq", "step", "step_from_start", "step_offset")]
 )
 Read = Any
 """One row of a READ table."""
@@ -57,6 +58,27 @@ def cigar_step(data: np.ndarray, read: Read, index: int) -> tuple[int, int]:
     """The operation and length of one CIGAR element."""
     word = load_u32(data, read["cigar"] + 4 * index)
     return word & 15, word >> 4
+
+
+@helper
+def move_to(data: np.ndarray, read: Read, position: int) -> tuple[int, int, int]:
+    """The index, position and read offset of the CIGAR element over `position`, or else the first or last.
+
+    The walk starts where the last one ended, so a long read's CIGAR is not walked anew for every site.
+    """
+    index, at, offset = read["step"], read["start"] + read["step_from_start"], read["step_offset"]
+    while at > position and index > 0:
+        index -= 1
+        operation, length = cigar_step(data, read, index)
+        at, offset = at - length * uses_reference(operation), offset - length * uses_query(operation)
+    while position >= read["start"] and index + 1 < read["operations"]:
+        operation, length = cigar_step(data, read, index)
+        if position < at + length * uses_reference(operation):
+            break
+        at, offset = at + length * uses_reference(operation), offset + length * uses_query(operation)
+        index += 1
+    read["step"], read["step_from_start"], read["step_offset"] = index, at - read["start"], offset
+    return index, at, offset
 
 
 @helper
@@ -254,6 +276,7 @@ def index_records(
             if span > 0 and position >= 0 and position + span > start:
                 read["start"], read["end"] = position, position + span
                 read["reach"] = max(position + span, table[rows - 1]["reach"] if rows else 0)
+                read["step"] = read["step_from_start"] = read["step_offset"] = 0
                 if read["operations"] > 1:
                     _simplify_cigar(data, read)
                 if read["length"] and load_u8(data, read["qualities"]) == 0xFF:

@@ -1,5 +1,6 @@
 """A window of reads that slides along a region, inflating each block once."""
 
+from bisect import bisect_left
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +56,8 @@ class ReadStream:
     def take(self, start: int, at_least: int, at_most: int, budget: int) -> tuple[Reads, int]:
         """Reads that overlap [start, stop), valid until the next call, and that stop.
 
-        The stop is `at_most`, unless `budget` bytes are used up after passing `at_least`.
+        The stop is `at_most`, unless `budget` bytes are used up after passing `at_least`. Reads that
+        begin before `start` are not charged: one very long read would else shrink every window under it.
         """
         self._forget_before(start)
         stop = at_most
@@ -69,12 +71,16 @@ class ReadStream:
                 if self._parsed < self._filled:
                     raise InputError(self._alignments.path, "ends inside a record", "copy it again")
                 break
-            elif self._parsed >= budget and self._rows and self._previous >= at_least:
+            elif self._parsed >= budget and self._previous >= at_least and self._bytes_from(start) >= budget:
                 stop = self._previous
                 break
             else:
                 self._read_more()
         return Reads(self._data, self._table[: self._rows]), stop
+
+    def _bytes_from(self, start: int) -> int:
+        first = bisect_left(self._table["start"], start, hi=self._rows)
+        return self._parsed - int(self._table["name"][first]) + FIXED_BYTES if first < self._rows else 0
 
     def _index(self, start: int, stop: int) -> int:
         farthest_end = self._alignments.lengths[self._contig] + _MAX_OVERHANG

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from statistics import median
 from typing import TypeVar
 
 from varhone.errors import InputError
@@ -23,7 +22,6 @@ from varhone.somatic.windows import PairWalker, Window
 Result = TypeVar("Result")
 MAX_MNV = 16
 """So also how far before a region a record that reaches into it may start."""
-LONGEST_SHORT_READ = 1000
 _SAMPLED_READS = 2000
 _log = logging.getLogger(__name__)
 
@@ -97,9 +95,6 @@ def _checked(
                 "warning: %s has no reads in the regions, or only duplicates and other flagged ones",
                 sample.path,
             )
-        elif (length := median(length for _, length in first_reads[-1])) > LONGEST_SHORT_READ:
-            cause = f"holds long reads (median {length:.0f} bases), which are not supported"
-            raise InputError(sample.path, cause, f"give reads of up to {LONGEST_SHORT_READ} bases")
     if len(samples) == 2 and first_reads[0] == first_reads[1] and len(set(first_reads[0])) > 20:
         _log.warning("warning: %s and %s begin with the same reads", samples[0].path, samples[1].path)
     return Inputs(samples[0], samples[-1], reference, regions)

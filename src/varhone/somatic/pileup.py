@@ -20,6 +20,7 @@ from varhone.reads.records import (
     integer_tag,
     is_aligned,
     is_base,
+    move_to,
     quality_at,
     reads_overlapping,
     tag_name,
@@ -53,9 +54,12 @@ def measure_slots(
         read = table[row]
         if read["operations"] == 1 or read["mapq"] < min_mapq:
             continue
-        slot, inserted = read["start"] - 1 - start, 0
-        for index in range(read["operations"]):
+        begin, at, _ = move_to(data, read, start - 1)
+        slot, inserted = at - 1 - start, 0
+        for index in range(begin, read["operations"]):
             operation, length = cigar_step(data, read, index)
+            if slot >= len(widths):
+                break
             if uses_reference(operation):
                 slot, inserted = slot + length, 0
             elif operation == INSERTION and 0 <= slot < len(widths):
@@ -128,11 +132,14 @@ def _pile_read(
     cells: np.ndarray,
 ) -> None:
     span = len(widths)
-    offset, at = 0, read["start"] - start
+    begin, at, offset = move_to(data, read, start - 1)
+    at -= start
     inside = False  # whether the read has reached the slot before `at`
     inserted = inserted_from = 0
     # One step past the last element closes a slot that a final insertion opened.
-    for index in range(read["operations"] + 1):
+    for index in range(begin, read["operations"] + 1):
+        if at > span:
+            break
         operation, length = cigar_step(data, read, index) if index < read["operations"] else (SKIP, 1)
         if operation == INSERTION:
             inserted, inserted_from = inserted + length, offset - inserted

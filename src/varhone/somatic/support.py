@@ -11,9 +11,8 @@ from varhone.reads.records import (
     cigar_step,
     is_aligned,
     is_base,
+    move_to,
     quality_at,
-    uses_query,
-    uses_reference,
 )
 from varhone.somatic.candidates import DEL, INS
 
@@ -31,15 +30,9 @@ _CLEAR_MARGIN = 40
 @helper
 def locate(data: np.ndarray, read: Read, position: int) -> tuple[int, int]:
     """The operation over a position in a read's span, and the read's offset there (in a gap: after it)."""
-    offset, at = 0, read["start"]
-    for index in range(read["operations"]):
-        operation, length = cigar_step(data, read, index)
-        if uses_reference(operation):
-            if position < at + length:
-                return operation, offset + (position - at) * is_aligned(operation)
-            at += length
-        offset += length * uses_query(operation)
-    return DELETION, offset
+    index, at, offset = move_to(data, read, position)
+    operation = cigar_step(data, read, index)[0]
+    return operation, offset + (position - at) * is_aligned(operation)
 
 
 @helper
