@@ -1,13 +1,21 @@
 """Spiked and mixed pairs, checked with pysam alone."""
 
 import collections
+import itertools
+import random
 
 import pysam
 import pytest
 
 import varhone
 from tests.helpers import rewrite_bam
+from varhone.genome.reference import Reference
+from varhone.genome.regions import Regions
+from varhone.genome.variants import Variant, normalise
 from varhone.synth import bams
+from varhone.synth.drawing import Sequence
+from varhone.synth.editing import MARGIN, edit_read
+from varhone.synth.planting import plan_sites
 from varhone.synth.simulate import simulate_sample
 
 
@@ -47,6 +55,58 @@ def test_spike_plants_every_kind_at_the_stated_fractions(pair):
     expected = sum(variant.info["AF"][0] for variant in snvs)
     assert sum(fraction(pair.tumor, variant) for variant in snvs) == pytest.approx(expected, rel=0.1)
     assert sum(fraction(pair.normal, variant) for variant in snvs) < 0.01 * expected
+
+
+@pytest.fixture(scope="module")
+def planned(reference):
+    """Many plans for one contig, each as its sites with their truth alleles."""
+    genome = Reference(reference)
+    sequence = Sequence("one", -MARGIN, genome.sequence("one", -MARGIN, 30_000 + MARGIN))
+    everywhere, planting = Regions([("one", 0, 30_000)]), varhone.Planting(spacing=40)
+    plans = (plan_sites(sequence, 0, 30_000, everywhere, planting, random.Random(seed)) for seed in range(6))
+    return [
+        [
+            (site, normalise(site.variant, genome)[0] if site.variant.is_indel else site.variant)
+            for site in plan
+        ]
+        for plan in plans
+    ]
+
+
+def test_about_half_of_long_indels_are_complex(planned):
+    alleles = [
+        allele for plan in planned for _, allele in plan if abs(len(allele.ref) - len(allele.alt)) >= 10
+    ]
+    is_complex = [min(len(ref), len(alt)) > 1 or ref[0] != alt[0] for _, _, ref, alt in alleles]
+    assert sum(is_complex) / len(alleles) == pytest.approx(0.45, abs=0.1)
+
+
+def test_only_germline_changes_lie_beside_a_true_indel_and_the_reverse(planned):
+    beside = collections.Counter()
+    for plan in planned:
+        for (left, first), (right, second) in itertools.pairwise(plan):
+            if (first.is_indel or second.is_indel) and second.position - first.stop < 12:
+                assert not (left.somatic and right.somatic)
+                if first.is_indel != second.is_indel:
+                    indel, snv = (left, right) if first.is_indel else (right, left)
+                    beside[indel.somatic, snv.somatic, snv.rival] += 1
+    assert set(beside) == {(somatic, not somatic, trans) for somatic in (0, 1) for trans in (0, 1)}
+
+
+@pytest.mark.parametrize(
+    ("deleted", "alt"), [(30, "G"), (25, "TTGCA"), (1, "CCGTAGGCTA"), (7, "GATTACA" * 4)]
+)
+def test_an_edited_read_is_a_piece_of_the_new_haplotype(reference, deleted, alt):
+    genome, rng = Reference(reference), random.Random(1)
+    text, stretch = genome.sequence("one", 0, 1000), genome.stretch("one", -MARGIN, 1000 + MARGIN)
+    variant = Variant("one", 500, text[500 : 500 + deleted], alt)
+    for start in range(401, 500 + deleted):
+        read = pysam.AlignedSegment()
+        read.reference_start, read.cigarstring, read.query_sequence = start, "100M", text[start : start + 100]
+        read.query_qualities = [90] * 100
+        edit_read(read, [variant], stretch, rng)
+        assert read.query_sequence in text[:500] + alt + text[500 + deleted :]
+        assert read.query_length == read.infer_query_length() == 100
 
 
 def test_indels_near_a_read_end_are_clipped_not_gapped(pair):

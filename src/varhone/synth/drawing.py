@@ -7,6 +7,9 @@ from typing import NamedTuple
 from varhone.genome.variants import Variant
 
 MAX_INDEL = 100
+NEARBY = 5
+"""The most unchanged bases between an indel and a substitution that belongs to it, or could be thought to."""
+_LONGEST_SLIDE = 300
 _REPEAT = re.compile(r"([ACGT])\1{4,}|([ACGT]{2,4}?)\2{2,}")
 _TRANSITION = dict(zip("ACGT", "GTAC", strict=True))
 
@@ -15,6 +18,9 @@ class Sequence(NamedTuple):
     contig: str
     origin: int
     text: str
+
+    def between(self, start: int, stop: int) -> str:
+        return self.text[start - self.origin : stop - self.origin]
 
 
 def repeats(sequence: Sequence, start: int, stop: int) -> list[tuple[int, int, str]]:
@@ -34,6 +40,31 @@ def slip(sequence: Sequence, start: int, unit: str, copies: int) -> Variant:
     )
 
 
+def footprint(sequence: Sequence, variant: Variant) -> tuple[int, int]:
+    """The bases that a variant changes, wherever its gap is aligned, and any repeat that it breaks."""
+    if not variant.is_indel:
+        return variant.position, variant.stop
+    start, stop = variant.position - _LONGEST_SLIDE, variant.stop + _LONGEST_SLIDE
+    old = sequence.between(start, stop)
+    new = old[:_LONGEST_SLIDE] + variant.alt + old[-_LONGEST_SLIDE:]
+    deleted = max(len(old) - len(new), 0)
+    leftmost = stop - _shared_length(old[::-1], new[::-1]) - deleted - 1
+    rightmost = start + _shared_length(old, new) + deleted
+    found = repeats(sequence, variant.position + 1, variant.stop + MAX_INDEL)
+    broken = [end for begin, end, _ in found if begin <= variant.stop]
+    return min(variant.position, leftmost), max(variant.stop, rightmost, *broken)
+
+
+def _shared_length(first: str, second: str) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (one, other) in pairs if one != other), min(len(first), len(second)))
+
+
+def draw_snv(sequence: Sequence, position: int, rng: random.Random) -> Variant | None:
+    ref = sequence.between(position, position + 1)
+    return None if ref == "N" else Variant(sequence.contig, position, ref, _mutate(ref, rng))
+
+
 def draw_variant(sequence: Sequence, position: int, indel_share: float, rng: random.Random) -> Variant | None:
     """A variant at `position`, or in a repeat a little after it; None where the reference is unknown."""
     at = position - sequence.origin
@@ -45,11 +76,11 @@ def draw_variant(sequence: Sequence, position: int, indel_share: float, rng: ran
     variant = (rng.random() < 0.45 and _draw_slip(sequence, position, rng)) or _draw_indel(
         sequence, position, rng
     )
-    return None if "N" in variant.ref + variant.alt else variant
+    return None if variant.position < 0 or "N" in variant.ref + variant.alt else variant
 
 
 def _mutate(base: str, rng: random.Random) -> str:
-    return _TRANSITION[base] if rng.random() < 0.3 else rng.choice("ACGT".replace(base, ""))
+    return _TRANSITION.get(base, base) if rng.random() < 0.3 else rng.choice("ACGT".replace(base, ""))
 
 
 def _draw_slip(sequence: Sequence, position: int, rng: random.Random) -> Variant | None:
@@ -63,9 +94,32 @@ def _draw_slip(sequence: Sequence, position: int, rng: random.Random) -> Variant
 def _draw_indel(sequence: Sequence, position: int, rng: random.Random) -> Variant:
     longest = rng.choices([0, 50, MAX_INDEL], [60, 37, 3])[0]
     size = rng.randint(4, longest) if longest else 1 + int(rng.expovariate(0.6))
-    at = position - sequence.origin
-    anchor, following = sequence.text[at], sequence.text[at + 1 : at + 1 + size]
+    anchor, following = (
+        sequence.between(position, position + 1),
+        sequence.between(position + 1, position + 1 + size),
+    )
     if rng.random() < 0.5:
-        return Variant(sequence.contig, position, anchor + following, anchor)
-    inserted = following if rng.random() < 0.3 else "".join(rng.choices("ACGT", k=size))
-    return Variant(sequence.contig, position, anchor, anchor + inserted)
+        plain = Variant(sequence.contig, position, anchor + following, anchor)
+    else:
+        inserted = following if rng.random() < 0.3 else "".join(rng.choices("ACGT", k=size))
+        plain = Variant(sequence.contig, position, anchor, anchor + inserted)
+    return _complicate(sequence, plain, rng) if rng.random() < (0.55 if size >= 10 else 0.05) else plain
+
+
+def _complicate(sequence: Sequence, plain: Variant, rng: random.Random) -> Variant:
+    """A plain indel with bases replaced against its gap, or substitutions near it, on one side."""
+    if rng.random() < 0.5:
+        distances = list(range(rng.randint(1, 6)))
+    else:
+        distances = rng.sample(range(1, NEARBY + 1), rng.randint(1, 3))
+    width = max(distances) + 1
+
+    def changed(outwards: str) -> str:
+        return "".join(_mutate(base, rng) if at in distances else base for at, base in enumerate(outwards))
+
+    contig, position, ref, alt = plain
+    if rng.random() < 0.5:
+        flank = sequence.between(plain.stop, plain.stop + width)
+        return Variant(contig, position, ref + flank, alt + changed(flank))
+    flank = sequence.between(position + 1 - width, position + 1)
+    return Variant(contig, position + 1 - width, flank + ref[1:], changed(flank[::-1])[::-1] + alt[1:])

@@ -22,12 +22,13 @@ _NEAR_END = 15
 def edit_read(
     read: pysam.AlignedSegment, variants: Sequence[Variant], stretch: Stretch, rng: random.Random
 ) -> None:
-    """Apply sorted, non-overlapping substitutions and plain indels, then align the read again if need be."""
+    """Apply sorted, non-overlapping variants of any shape, then align the read again if need be."""
     length = read.query_length
     places = _places(read)
     left, right = int(places[0]), int(places[-1]) + 1
     # Reference on both sides makes up for deleted bases.
     pad = sum(max(len(variant.ref) - len(variant.alt), 0) for variant in variants)
+    pad += sum(size for operation, size in read.cigartuples or [] if pad and operation == INSERTION)
     original = np.array(read.query_qualities or [ASSUMED_QUALITY] * length)
     places = np.concatenate([np.arange(left - pad, left), places, np.arange(right, right + pad)])
     bases = stretch.codes[places - stretch.origin]
@@ -69,22 +70,24 @@ def _places(read: pysam.AlignedSegment) -> np.ndarray:
 
 
 def _apply(rows: np.ndarray, variant: Variant, rng: random.Random) -> np.ndarray:
+    """Substitute over the length that the two alleles share, then delete or insert the rest."""
     places, bases, qualities = rows
+    shared = min(len(variant.ref), len(variant.alt))
+    pairs = zip(encode(variant.ref).tolist(), encode(variant.alt).tolist(), strict=False)
+    for at, (old, new) in enumerate(pairs, variant.position):
+        index = places.searchsorted(at)
+        # A base that was misread stays misread.
+        if old != new and index < len(places) and places[index] == at and bases[index] == old:
+            bases[index] = _as_read(new, qualities[index], rng)
     if not variant.is_indel:
-        for at, (old, new) in enumerate(
-            zip(encode(variant.ref), encode(variant.alt), strict=True), variant.position
-        ):
-            index = np.searchsorted(places, at)
-            # A base that was misread stays misread.
-            if index < len(places) and places[index] == at and bases[index] == old:
-                bases[index] = _as_read(new, qualities[index], rng)
         return rows
-    cut, resume = np.searchsorted(places, [variant.position + 1, variant.stop]).tolist()
+    anchor = variant.position + shared - 1
+    cut, resume = np.searchsorted(places, [anchor + 1, variant.stop]).tolist()
     nearby = qualities[max(cut - 10, 0) : cut + 10].tolist()
     inserted = []
-    for base in encode(variant.alt[1:]):
+    for base in encode(variant.alt[shared:]):
         quality = rng.choice(nearby)
-        inserted.append((variant.position, _as_read(base, quality, rng), quality))
+        inserted.append((anchor, _as_read(base, quality, rng), quality))
     return np.hstack([rows[:, :cut], np.array(inserted, np.int64).reshape(-1, 3).T, rows[:, resume:]])
 
 

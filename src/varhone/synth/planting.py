@@ -9,10 +9,11 @@ from itertools import accumulate
 
 from varhone.genome.regions import Regions
 from varhone.genome.variants import Variant
-from varhone.synth.drawing import MAX_INDEL, Sequence, draw_variant, repeats
+from varhone.synth.drawing import NEARBY, Sequence, draw_snv, draw_variant, footprint
 from varhone.synth.settings import Planting
 
-_APART = 3
+CLEAR_OF_INDELS = 12
+"""A gap and a change closer to it than this have several equally good alignments, and so no one truth."""
 _HETEROZYGOUS = 0.5
 
 
@@ -67,36 +68,54 @@ def plan_sites(
 ) -> list[Site]:
     """Sorted sites in [start, stop) that overlap nothing but `allowed`."""
     sites: list[Site] = []
-    position = free_from = start
+    position = taken_to = start
+    free_from = start + CLEAR_OF_INDELS
     edges = allowed.on(sequence.contig).ravel()
     while True:
         # Real variants come in clusters too, on one haplotype or beside a germline variant.
         clustered = bool(sites) and rng.random() < 0.12
         gap = rng.expovariate(1 / 25) if clustered else planting.spacing * rng.uniform(0.35, 1.65)
-        position = max(position + int(gap), free_from)
+        position = max(position + max(int(gap), 1), free_from)
         if position >= stop:
             return sites
         variant = draw_variant(sequence, position, planting.indel_share * (0.3 if clustered else 1), rng)
         if variant is None:
-            position += 1
-            continue
-        reach = _reach(sequence, variant)
-        first, last = edges.searchsorted([variant.position, reach - 1], "right")
-        if first != last or first % 2 == 0 or reach > stop:
-            position += 1
             continue
         if clustered and rng.random() < 0.5:
             previous = sites[-1]
-            sites.append(
-                Site(variant, previous.fractions, previous.somatic, previous.haplotype, previous.rival)
-            )
+            group = [Site(variant, previous.fractions, previous.somatic, previous.haplotype, previous.rival)]
         else:
-            sites.append(Site(variant, *_draw_fractions(planting, rng), rng.getrandbits(48)))
-            if rng.random() < 0.05:
-                sites += _rivals(sites[-1], planting, rng)
-        # A gap and a change close beside it have several equally good alignments, and so no one truth.
-        free_from = reach + (4 * _APART if variant.is_indel else rng.choice([0, _APART, 4 * _APART]))
-        position = reach
+            site = Site(variant, *_draw_fractions(planting, rng), rng.getrandbits(48))
+            company = (
+                _rivals(site, planting, rng)
+                if rng.random() < 0.05
+                else _neighbours(sequence, site, planting, rng)
+            )
+            group = sorted([site, *company], key=lambda member: member.variant.position)
+        firsts, reaches = zip(*(footprint(sequence, member.variant) for member in group), strict=True)
+        first, reach = min(firsts), max(reaches)
+        before, after = edges.searchsorted([first, reach - 1], "right")
+        crowded = first < max(free_from, taken_to + CLEAR_OF_INDELS * variant.is_indel)
+        if crowded or before != after or before % 2 == 0 or reach > stop:
+            continue
+        sites += group
+        position, taken_to = reach - 1, reach
+        free_from = reach + (CLEAR_OF_INDELS if variant.is_indel else rng.choice([0, 3, CLEAR_OF_INDELS]))
+
+
+def _neighbours(sequence: Sequence, indel: Site, planting: Planting, rng: random.Random) -> list[Site]:
+    """Now and then, a germline SNV just beside a somatic indel, or a somatic one beside a germline indel."""
+    if not indel.variant.is_indel or rng.random() >= 0.35:
+        return []
+    fractions, somatic = _draw_fractions(planting, rng)
+    acquired, inherited = (fractions, indel.fractions) if somatic else (indel.fractions, fractions)
+    in_trans = rng.random() < 0.5
+    room = 1 - inherited[0] if in_trans else inherited[0]
+    if somatic == indel.somatic or inherited[1] < _HETEROZYGOUS or acquired[0] > room:
+        return []
+    (first, reach), between = footprint(sequence, indel.variant), rng.randrange(NEARBY)
+    snv = draw_snv(sequence, rng.choice([first - 1 - between, reach + between]), rng)
+    return [Site(snv, fractions, somatic, indel.haplotype, rival=in_trans)] if snv else []
 
 
 def _rivals(site: Site, planting: Planting, rng: random.Random) -> list[Site]:
@@ -106,18 +125,12 @@ def _rivals(site: Site, planting: Planting, rng: random.Random) -> list[Site]:
     if max(map(sum, zip(fractions, site.fractions, strict=True))) > 1:
         return []
     if site.variant.is_indel:
+        if somatic and site.somatic:
+            return []
         ref, alt = ref[0], ref[0] + ref[1:] + 2 * alt[1:]
     else:
         ref, alt = ref[0], rng.choice([base for base in "ACGT" if base not in (ref[0], alt[0])])
     return [Site(Variant(contig, position, ref, alt), fractions, somatic, site.haplotype, rival=True)]
-
-
-def _reach(sequence: Sequence, variant: Variant) -> int:
-    """The end of a variant, or of the repeat that it changes."""
-    if not variant.is_indel:
-        return variant.stop
-    found = repeats(sequence, variant.position + 1, variant.stop + MAX_INDEL)
-    return max([variant.stop, *(stop for start, stop, _ in found if start <= variant.stop)]) + _APART
 
 
 def _draw_fractions(planting: Planting, rng: random.Random) -> tuple[tuple[float, float], bool]:

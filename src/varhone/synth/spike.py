@@ -15,14 +15,12 @@ from varhone.genome.variants import Variant, normalise
 from varhone.somatic.inputs import Inputs, open_single
 from varhone.somatic.rules import MIN_ALT_FRAGMENTS
 from varhone.synth.bams import Read, ReadSource, SortedWriter, pair_bams, spans_of
-from varhone.synth.drawing import Sequence
+from varhone.synth.drawing import Sequence, footprint
 from varhone.synth.editing import MARGIN, edit_read, edits_and_score
 from varhone.synth.pair import PairFolder, write_labels
-from varhone.synth.planting import SiteIndex, chance, plan_sites
+from varhone.synth.planting import CLEAR_OF_INDELS, SiteIndex, chance, plan_sites
 from varhone.synth.settings import DEFAULT_PLANTING, Planting
 from varhone.synth.survey import MIN_DEPTH, Allele, survey
-
-_CLEAR_OF_INDELS = 12
 
 
 def spike(
@@ -76,7 +74,7 @@ def spike(
                 for site in sites:
                     called = normalise(site.variant, genome)[0] if site.variant.is_indel else site.variant
                     if site.is_unfair(min_fragments):
-                        unfair.append((contig, called.position, site.variant.stop))
+                        unfair.append((contig, *footprint(sequence, site.variant)))
                     elif site.somatic and site.carriers[0]:
                         truth.append((called, site.fractions[0]))
                 if progress:
@@ -87,7 +85,7 @@ def spike(
 
 def _surroundings(allele: Allele) -> Interval:
     contig, start, stop = allele.interval
-    clear = _CLEAR_OF_INDELS * allele.variant.is_indel
+    clear = CLEAR_OF_INDELS * allele.variant.is_indel
     return contig, max(start - clear, 0), stop + clear
 
 
