@@ -1,0 +1,129 @@
+import random
+from array import array
+
+import numpy as np
+import pysam
+import pytest
+
+from tests.kernels.awkward import random_bases
+from varhone.genome.bases import encode
+from varhone.genome.reference import Stretch
+from varhone.genome.variants import Variant
+from varhone.synth.long_editing import edit_long_read
+
+START = 2000
+LEFT, RIGHT = (random_bases(random.Random(seed), 2100) for seed in (1, 2))
+TEXT = f"{LEFT[:-1]}G{'A' * 12}G{RIGHT}"
+TRACT = len(LEFT)
+
+
+def read_of(bases, cigar, qualities=None):
+    read = pysam.AlignedSegment()
+    read.query_sequence, read.cigarstring, read.reference_start = bases, cigar, START
+    if qualities is not None:
+        read.query_qualities = array("B", qualities)
+    return read
+
+
+def edited(read, variants, text=TEXT, seed=0):
+    edit_long_read(read, variants, Stretch(encode(text), 0, len(text)), random.Random(seed))
+    assert read.infer_query_length() == read.query_length
+    return read
+
+
+def variant_at(position, size, new, text=TEXT):
+    """`size` bases replaced by `new`, after an anchor if the lengths differ."""
+    anchor = text[position - 1] * (size != len(new))
+    return Variant("one", position - len(anchor), anchor + text[position : position + size], anchor + new)
+
+
+def noisy_read(text, length, rate, rng):
+    bases, cigar = [text[START]], ["1="]
+    for base in text[START + 1 : START + length - 1]:
+        kind = rng.choice("XID") if rng.random() < rate else "="
+        bases.append({"=": base, "X": rng.choice("ACGT".replace(base, "")), "I": "C" + base, "D": ""}[kind])
+        cigar.append("1I1=" if kind == "I" else f"1{kind}")
+    return read_of("".join(bases) + text[START + length - 1], "".join(cigar) + "1=")
+
+
+def many_variants(text, length, rng):
+    shapes = [(1, 1), (3, 3), (0, 1), (1, 0), (0, 100), (100, 0), (20, 3), (3, 20)]
+    variants, position = [], START + 20
+    while position < START + length - 150:
+        size, new = rng.choice(shapes)
+        variants.append(variant_at(position, size, random_bases(rng, new), text))
+        position += size + rng.choice([1, 5, 60, 300])
+    return variants
+
+
+def mutated(text, variants):
+    for variant in reversed(variants):
+        text = text[: variant.position] + variant.alt + text[variant.stop :]
+    return text
+
+
+@pytest.mark.parametrize("quality", [None, 0, 30])
+def test_a_flawless_read_becomes_the_mutated_molecule(quality):
+    rng = random.Random(3)
+    text = random_bases(rng, 34_000)
+    variants, bases = many_variants(text, 30_000, rng), f"TTT{text[START:-START]}GG"
+    read = read_of(bases, "7H3S30000=2S", None if quality is None else [quality] * len(bases))
+    edited(read, variants, text)
+    assert read.query_sequence == f"TTT{mutated(text, variants)[START:-START]}GG"
+    assert (read.reference_start, read.reference_length) == (START, 30_000)
+    assert read.cigarstring.startswith("7H3S")
+    assert read.cigarstring.endswith("M2S")
+    assert {operation for operation, _ in read.cigartuples[2:-1]} == {pysam.CMATCH, pysam.CINS, pysam.CDEL}
+    assert set(read.query_qualities or [None]) == {quality}
+
+
+def test_a_noisy_read_keeps_its_ends_and_its_alignment_away_from_the_edits():
+    rng = random.Random(4)
+    text = random_bases(rng, 24_000)
+    read = noisy_read(text, 20_000, 0.15, rng)
+
+    def far_pairs():
+        pairs = read.get_aligned_pairs(matches_only=True)
+        return [(at, bases[offset]) for bases in [read.query_sequence] for offset, at in pairs if at > 12_200]
+
+    before = far_pairs()
+    edited(read, many_variants(text, 10_000, rng), text)
+    assert (read.reference_start, read.reference_length) == (START, 20_000)
+    assert far_pairs() == before
+
+
+@pytest.mark.parametrize(
+    ("own", "planted", "gap"), [(0, -1, "1D"), (-1, -1, "2D"), (1, -1, ""), (-2, 3, "1I"), (1, 2, "3I")]
+)
+@pytest.mark.parametrize("within", [0, 9])
+def test_a_reads_own_slip_adds_to_a_planted_one(own, planted, gap, within):
+    bases = TEXT[START:TRACT] + "A" * (12 + own) + TEXT[TRACT + 12 : START + 300]
+    cigar = f"100M{own}I200M" if own > 0 else f"100M{-own}D{200 + own}M" if own else "300M"
+    variant = variant_at(TRACT + within, max(-planted, 0), "A" * planted)
+    read = edited(read_of(bases, cigar), [variant])
+    assert read.cigarstring == (f"100M{gap}{200 + min(own + planted, 0)}M" if gap else "300M")
+
+
+def test_a_misread_base_stays_misread():
+    bases = f"{TEXT[START:TRACT]}CT{TEXT[TRACT + 2 : START + 300]}"
+    read = edited(read_of(bases, "300M"), [variant_at(TRACT, 3, "GTG")])
+    assert read.query_sequence[100:103] == "CAG"
+
+
+def test_inserted_bases_are_misread_as_often_as_the_rest():
+    rng = random.Random(5)
+    inserted = random_bases(rng, 10)
+    variant = variant_at(START + 500, 0, inserted)
+    intact = [
+        inserted in edited(noisy_read(TEXT, 1000, 0.06, rng), [variant], seed=seed).query_sequence
+        for seed in range(200)
+    ]
+    assert np.mean(intact) == pytest.approx(0.94**10, abs=0.1)
+
+
+@pytest.mark.parametrize(("position", "size"), [(-50, 1), (2, 1), (-10, 30), (120, 0), (90, 20), (290, 30)])
+@pytest.mark.parametrize("hole", "DN")
+def test_a_variant_that_the_read_does_not_cover_is_skipped(position, size, hole):
+    bases, cigar = TEXT[START : START + 100] + TEXT[START + 150 : START + 300], f"100M50{hole}150M"
+    read = edited(read_of(bases, cigar), [variant_at(START + position, size, "N")])
+    assert (read.query_sequence, read.cigarstring) == (bases, cigar)
