@@ -165,5 +165,5 @@ def test_error_rates_follow_the_library_and_not_its_variants(pair, reference):
     alleles = [(SUBSTITUTION, plain), (DEL, plain + 1), (INS, plain), (DEL, tract)]
     rows = np.concatenate([candidate(kind, position, 1, pool, stretch) for kind, position in alleles])
     rates = tumor.error_rates(rows, pool, stretch)
-    assert np.all((rates > [4e-4, 0, 0, 2e-3]) & (rates < [3e-3, 3e-5, 3e-5, 4e-2]))
+    assert np.all((rates > [4e-4, 0, 0, 1e-3]) & (rates < [3e-3, 3e-5, 3e-5, 4e-2]))
     assert tumor.class_rates[:256].mean() == pytest.approx(normal.class_rates[:256].mean(), rel=0.1)

@@ -15,6 +15,8 @@ INDEL_SHAPE = (2, MOST_UNITS, len(MOTIFS), MOST_COPIES + 1)
 """DEL or INS, the units gained or lost less one, the motif, and its copies in the reference."""
 SNV_CLASSES = 256
 """A class is a flat index into SNV_SHAPE or, from here on, into INDEL_SHAPE."""
+NEARBY_COPIES = np.exp(-(np.subtract(*np.indices((MOST_COPIES + 1,) * 2)) ** 2) / 8)
+"""How much a repeat of one number of copies says about those of another."""
 
 TRACT = np.dtype([(field, np.int64) for field in ("position", "motif", "copies", "depth")])
 """A repeat after the base at `position`. Its depth is the reads that span it."""

@@ -11,6 +11,7 @@ from varhone.somatic.census import Census
 from varhone.somatic.contexts import (
     INDEL_SHAPE,
     MOST_COPIES,
+    NEARBY_COPIES,
     SNV_CLASSES,
     SNV_SHAPE,
     classify,
@@ -128,6 +129,9 @@ def _smoothed(errors: np.ndarray, chances: np.ndarray, error_rate: float) -> np.
     for copies in range(MOST_COPIES + 1):
         rates = indel_rates[..., copies] = _shrunk(indels[..., copies], expected)
         expected = np.maximum(rates, np.minimum(rates * (1 + 1 / (copies + 2)) ** 4, level))
+    # That lags where data are thin, so it is then scaled to the errors at nearby copies on both sides.
+    nearby = np.einsum("...i,ij->...j", [indels[0], indels[1] * indel_rates], NEARBY_COPIES)
+    indel_rates = _shrunk(indels, indel_rates * _shrunk(nearby, 1.0))
     return np.append(snv_rates, indel_rates).clip(LOWEST_RATE, HIGHEST_RATE)
 
 
