@@ -1,15 +1,19 @@
 import random
+import re
 from array import array
+from collections import Counter
 
 import numpy as np
 import pysam
 import pytest
 
 from tests.kernels.awkward import random_bases
+from varhone.errors import InputError
 from varhone.genome.bases import encode
-from varhone.genome.reference import Stretch
+from varhone.genome.reference import Reference, Stretch
 from varhone.genome.variants import Variant
 from varhone.synth.long_editing import edit_long_read
+from varhone.synth.long_simulate import simulate_long_sample
 
 START = 2000
 LEFT, RIGHT = (random_bases(random.Random(seed), 2100) for seed in (1, 2))
@@ -127,3 +131,107 @@ def test_a_variant_that_the_read_does_not_cover_is_skipped(position, size, hole)
     bases, cigar = TEXT[START : START + 100] + TEXT[START + 150 : START + 300], f"100M50{hole}150M"
     read = edited(read_of(bases, cigar), [variant_at(START + position, size, "N")])
     assert (read.query_sequence, read.cigarstring) == (bases, cigar)
+
+
+def simulated(reference, folder, **options):
+    path = simulate_long_sample(reference, folder / "long.bam", **{"depth": 8, "seed": 1, **options})
+    with pysam.AlignmentFile(path) as file:
+        return list(file.fetch())
+
+
+def differences(read, text):
+    """The reference position of each mismatch and gap, and each mismatch's offset in the read."""
+    bases, places, offsets, offset, at = read.query_sequence, [], [], 0, read.reference_start
+    for operation, length in read.cigartuples:
+        if operation == pysam.CMATCH:
+            wrong = np.flatnonzero(encode(bases[offset : offset + length]) != encode(text[at : at + length]))
+            places, offsets = places + (at + wrong).tolist(), offsets + (offset + wrong).tolist()
+        elif operation != pysam.CSOFT_CLIP:
+            places.append(at)
+        offset += length * (operation != pysam.CDEL)
+        at += length * (operation in (pysam.CMATCH, pysam.CDEL))
+    return places, offsets
+
+
+def on_first_contig(reference, reads):
+    genome = Reference(reference)
+    return genome.sequence("one", 0, genome.lengths["one"]), [r for r in reads if r.reference_name == "one"]
+
+
+@pytest.mark.parametrize(
+    ("platform", "low", "high"),
+    [("hifi", 0.001, 0.008), ("ont-r10", 0.007, 0.025), ("ont-r9", 0.035, 0.1), ("clr", 0.09, 0.18)],
+)
+def test_each_platform_has_its_error_rate_and_the_depth_asked_for(reference, tmp_path, platform, low, high):
+    text, reads = on_first_contig(reference, simulated(reference, tmp_path, platform=platform, depth=20))
+    covered = sum(read.reference_length for read in reads)
+    assert covered / len(text) == pytest.approx(20, rel=0.4)
+    assert low < sum(len(differences(read, text)[0]) for read in reads) / covered < high
+    assert {read.is_reverse for read in reads} == {True, False}
+
+
+def test_simulated_gaps_are_leftmost(reference, tmp_path):
+    text, reads = on_first_contig(reference, simulated(reference, tmp_path, platform="clr", depth=2))
+    movable = []
+    for read in reads:
+        bases, offset, at = read.query_sequence, 0, read.reference_start
+        for operation, length in read.cigartuples:
+            if operation in (pysam.CINS, pysam.CDEL):
+                gapped, start = (bases, offset) if operation == pysam.CINS else (text, at)
+                movable.append(gapped[start - 1] == gapped[start + length - 1])
+            offset += length * (operation != pysam.CDEL)
+            at += length * (operation in (pysam.CMATCH, pysam.CDEL))
+    assert np.mean(movable) < 0.01
+
+
+def test_long_homopolymers_slip_more_and_misread_bases_have_lower_qualities(reference, tmp_path):
+    text, reads = on_first_contig(reference, simulated(reference, tmp_path, platform="ont-r10", depth=20))
+    found = [differences(read, text) for read in reads]
+    counts = np.bincount([place for places, _ in found for place in places], minlength=len(text))
+    short, long = (
+        counts[[match.start() + 1 for match in re.finditer(f"[^A]A{{{sizes}}}(?!A)", text)]].mean()
+        for sizes in ("2,3", "10,")
+    )
+    assert long > 10 * short
+    qualities = [np.array(read.query_qualities) for read in reads]
+    at_errors = np.concatenate([own[offsets] for own, (_, offsets) in zip(qualities, found, strict=True)])
+    assert np.median(at_errors) < np.median(np.concatenate(qualities)) - 10
+
+
+def test_flawless_reads_show_only_germline_variants_on_two_haplotypes(reference, tmp_path):
+    reads = simulated(reference, tmp_path, platform="hifi", depth=60, error_scale=0)
+    text, reads = on_first_contig(reference, reads)
+    carriers = Counter(place for read in reads for place in set(differences(read, text)[0]))
+    shares = np.array(
+        [n / sum(r.reference_start <= at < r.reference_end for r in reads) for at, n in carriers.items()]
+    )
+    assert 0.5 < len(shares) / len(text) * 1000 < 4
+    assert np.mean(shares > 0.25) > 0.9
+    assert 0.1 < np.mean(shares > 0.9) < 0.7
+
+
+def test_reads_keep_to_the_regions_and_off_unknown_bases(tmp_path):
+    (tmp_path / "ref.fa").write_text(f">one\n{LEFT}NNN{RIGHT}\n>two\n{'N' * 500}\n>three\n{LEFT}\n")
+    (tmp_path / "some.bed").write_text("two\t0\t500\none\t500\t4000\n")
+    pysam.faidx(str(tmp_path / "ref.fa"))
+    reads = simulated(tmp_path / "ref.fa", tmp_path, platform="ont-r9", regions=tmp_path / "some.bed")
+    assert {read.reference_name for read in reads} == {"one"}
+    covered = {at for read in reads for at in range(read.reference_start, read.reference_end)}
+    assert covered <= {*range(500, 2100), *range(2103, 4000)}
+    assert len(covered) > 3400
+
+
+def test_the_seed_decides_the_reads_whatever_becomes_of_their_qualities(reference, tmp_path):
+    real, absent, zero, other = (
+        simulated(reference, tmp_path, platform="hifi", depth=3, qualities=qualities, seed=seed)
+        for qualities, seed in [("real", 1), ("absent", 1), ("zero", 1), ("real", 2)]
+    )
+    sequences = [[read.query_sequence for read in reads] for reads in (real, absent, zero, other)]
+    assert sequences[0] == sequences[1] == sequences[2] != sequences[3]
+    assert {read.query_qualities for read in absent} == {None}
+    assert {max(read.query_qualities) for read in zero} == {0}
+
+
+def test_an_unknown_platform_is_refused(reference, tmp_path):
+    with pytest.raises(InputError, match="choose from hifi"):
+        simulated(reference, tmp_path, platform="sanger")

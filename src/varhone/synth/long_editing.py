@@ -13,7 +13,6 @@ from varhone.compiled import helper, kernel, lowest_bit
 from varhone.genome.bases import decode, encode
 from varhone.genome.reference import Stretch
 from varhone.genome.variants import Variant
-from varhone.reads.aligner import MINIMAP2
 from varhone.reads.records import (
     DELETION,
     DIFFERENT,
@@ -26,7 +25,7 @@ from varhone.reads.records import (
     uses_query,
     uses_reference,
 )
-from varhone.synth.long_realigning import LOOSE, MINIMAP2_HIFI, realign
+from varhone.synth.long_realigning import LOOSE, realign, scores_for
 
 _NEAR_END = 5
 _ANCHOR, _OVERLAP = 10, 6
@@ -34,7 +33,6 @@ _HOLE = 30
 """A read says nothing about a site that touches a deletion this long."""
 _NEARBY = 300
 _LONGEST_COPIED_GAP = 4
-_HIFI_ERROR_RATE = 0.01
 
 
 class _Alignment(NamedTuple):
@@ -62,8 +60,7 @@ def edit_long_read(
     columns = _columns(cigar[inner], bases[first:last], reference)
     old = _Alignment(columns, bases[first:last], qualities[first:last])
     new = _plant(old, reference, changes, alts, np.random.default_rng(rng.getrandbits(64)))
-    scores = MINIMAP2_HIFI if np.count_nonzero(columns) < _HIFI_ERROR_RATE * len(columns) else MINIMAP2
-    realigned = realign(new.columns, new.bases, reference, scores, _ANCHOR, _OVERLAP)
+    realigned = realign(new.columns, new.bases, reference, scores_for(columns), _ANCHOR, _OVERLAP)
     read.query_sequence = decode(np.concatenate([bases[:first], new.bases, bases[last:]]))
     if stored is not None:
         joined = np.concatenate([qualities[:first], new.qualities, qualities[last:]])

@@ -7,14 +7,20 @@ and LOOSE is added wherever the alignment is to be reconsidered.
 import numpy as np
 
 from varhone.compiled import helper, kernel
-from varhone.reads.aligner import Scores, align_into
+from varhone.reads.aligner import MINIMAP2, Scores, align_into
 from varhone.reads.records import DELETION, INSERTION, MATCH, SKIP, is_aligned, uses_query, uses_reference
 
 LOOSE = 16
-MINIMAP2_HIFI = Scores(1, 4, 6, 2)
+_MINIMAP2_HIFI = Scores(1, 4, 6, 2)
+_HIFI_ERROR_RATE = 0.01
 _OPERATION = LOOSE - 1
 _WIDEST = 400
 _FARTHEST_ANCHOR = 40
+
+
+def scores_for(columns: np.ndarray) -> Scores:
+    """Those that a read this accurate would be mapped with."""
+    return _MINIMAP2_HIFI if np.count_nonzero(columns) < _HIFI_ERROR_RATE * len(columns) else MINIMAP2
 
 
 @kernel
