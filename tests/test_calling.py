@@ -124,13 +124,13 @@ def test_a_sample_name_stays_text_in_the_header(pair, call, tmp_path):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_failed_worker_fails_the_run_and_spares_the_old_output(call, monkeypatch, tmp_path, threads):
-    def fail_on_second_contig(window, **_):
+    def fail_on_second_contig(cascade, window):
         if window.contig == "two":
             raise MemoryError
         return []
 
     (tmp_path / "calls.vcf").write_text("earlier")
-    monkeypatch.setattr(caller, "call_window", fail_on_second_contig)
+    monkeypatch.setattr(caller.Cascade, "__call__", fail_on_second_contig)
     with pytest.raises(MemoryError):
         call(threads=threads)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"calls.vcf": "earlier"}

@@ -8,7 +8,7 @@ import varhone
 from tests.helpers import records
 from varhone.somatic.layout import CHANNELS
 from varhone.training import loop
-from varhone.training.examples import pair_examples
+from varhone.training.examples import LabelledPair, pair_examples
 from varhone.training.pool import Pool
 from varhone.training.recipes import RECIPES
 from varhone.training.somatic_networks import NeuSomatic
@@ -25,7 +25,7 @@ def dense_pair(reference, person, tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(dense_pair):
     output = dense_pair.path.with_name("lab.model")
-    varhone.train_somatic([dense_pair.path], output, epochs=4, threads=1)
+    varhone.train_somatic([dense_pair.path], output, epochs=4, threads=1, from_scratch=True)
     return output
 
 
@@ -45,11 +45,11 @@ def test_an_interrupted_run_resumes_to_the_same_bytes(trained, dense_pair, tmp_p
     with monkeypatch.context() as patch:
         patch.setattr(loop._log, "info", interrupt)
         with pytest.raises(KeyboardInterrupt):
-            varhone.train_somatic([dense_pair.path], output, epochs=4, threads=1)
+            varhone.train_somatic([dense_pair.path], output, epochs=4, threads=1, from_scratch=True)
     assert not output.exists()
     (tmp_path / "again.model.work/notes.txt").touch()
     with caplog.at_level("INFO"):
-        varhone.train_somatic([dense_pair.path], output, epochs=4, threads=1)
+        varhone.train_somatic([dense_pair.path], output, epochs=4, threads=1, from_scratch=True)
     assert "resuming after epoch 2" in caplog.text
     assert output.read_bytes() == trained.read_bytes()
     assert [path.name for path in (tmp_path / "again.model.work").iterdir()] == ["notes.txt"]
@@ -84,7 +84,7 @@ def test_the_papers_recipe_draws_two_negatives_a_positive_and_none_from_validati
     reference, person, tmp_path
 ):
     pair = varhone.spike(person, reference, tmp_path / "pair", planting=varhone.Planting(decoy_share=0.85))
-    pool = Pool([pair_examples(pair, tmp_path, 1)])
+    pool = Pool([pair_examples(LabelledPair(*pair.files), tmp_path, 1)])
     data = pool.for_network(pool.labels["fold"] == 0, np.ones(len(pool.labels), bool), RECIPES["neusomatic"])
     first, second = (data.draw_epoch(np.random.default_rng(seed)) for seed in (0, 1))
     assert pool.labels["somatic"][first].mean() == pytest.approx(1 / 3)

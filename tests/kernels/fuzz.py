@@ -13,13 +13,12 @@ import numpy as np
 
 from tests.kernels.awkward import QUIRKS, make_contig, make_pair, random_bases
 from tests.kernels.bam_bytes import OPERATIONS, Record, bam_bytes, record_bytes
-from tests.kernels.scenes import walker, write_pair
+from tests.kernels.scenes import inputs_of, walker, write_pair
 from varhone.errors import InputError
 from varhone.execution.plan import Part
 from varhone.reads.alignments import inspect
 from varhone.reads.depth import DepthCounter
-from varhone.somatic.layout import counted_candidates, describe, pair_evidence
-from varhone.somatic.rules import CandidateRules
+from varhone.somatic.rules import CandidateRules, ReadType
 
 EVERYTHING = CandidateRules(snv_min_reads=1, snv_min_quality=0, long_indel_min_fraction=0)
 
@@ -53,11 +52,10 @@ def push(paths, contigs):
     described, pair = 0, walker(*paths)
     for name, bases in contigs.items():
         for window in pair.windows(Part(name, 0, len(bases))):
-            candidates, counts = counted_candidates(window, EVERYTHING, window.start, window.stop)
-            evidence = pair_evidence(window, candidates, window.tumor.scan.pool)
-            centres = describe(window, candidates, counts, evidence).centre
-            assert (evidence >= 0).all() and ((centres >= 0) & (centres < 32)).all()
-            described += len(candidates)
+            for read_type in (ReadType.SHORT, ReadType.ACCURATE):
+                ids, evidence, inputs = inputs_of(window, paths, read_type, EVERYTHING)
+                assert (evidence >= 0).all() and ((inputs.centre >= 0) & (inputs.centre < 32)).all()
+                described += len(ids)
     counter = DepthCounter(inspect(paths[1], None), 0)
     for name, bases in contigs.items():
         starts = np.arange(0, len(bases), 50)

@@ -3,6 +3,7 @@
 import random
 from typing import NamedTuple
 
+import numpy as np
 import pysam
 
 from tests.kernels.bam_bytes import LETTERS, write_bam, write_fasta
@@ -13,6 +14,9 @@ from varhone.genome.reference import Reference
 from varhone.reads.alignments import inspect
 from varhone.reads.flags import UNTRUSTED
 from varhone.somatic.candidates import DEL, INS, find_candidates
+from varhone.somatic.haplotypes import REACH
+from varhone.somatic.layout import describe, pair_evidence, propose
+from varhone.somatic.library import learn_library
 from varhone.somatic.rules import DEFAULT_RULES
 from varhone.somatic.tally import Tally
 from varhone.somatic.windows import HALO, PairWalker, Window
@@ -71,6 +75,18 @@ def candidates_of(window, rules=DEFAULT_RULES, at_most=None):
     if at_most is None or len(found) <= at_most:
         return found
     return found[sorted(random.Random(0).sample(range(len(found)), at_most))]
+
+
+def inputs_of(window, paths, read_type, rules=DEFAULT_RULES):
+    """The window's own candidates, evidence and network inputs, as if its reads were of this type."""
+    reference = Reference(paths[0])
+    library = learn_library(inspect(paths[1], reference), reference, MIN_MAPQ, UNTRUSTED)
+    window = window._replace(read_type=read_type)
+    proposal = propose(window, rules, library, REACH, lambda found: np.ones(len(found.counts), bool))
+    positions = proposal.candidates["position"]
+    proposal = proposal.only((window.start <= positions) & (positions < window.stop))
+    evidence = pair_evidence(proposal.window, proposal.candidates, proposal.window.tumor.scan.pool)
+    return proposal.candidates["id"], evidence, describe(proposal, evidence)
 
 
 def allele_of(candidate, pool):

@@ -13,6 +13,7 @@ STRICT = CandidateRules(
     short_indel_min_fraction=0.2,
     short_indel_min_reads=4,
     long_indel_min_fraction=0.1,
+    long_indel_min_reads=5,
 )
 
 
@@ -20,7 +21,7 @@ STRICT = CandidateRules(
 def test_candidates_are_the_alleles_that_pass_the_rules(scene, rules):
     window = scene.window
     found = [allele_of(candidate, window.tumor.scan.pool) for candidate in candidates_of(window, rules)]
-    expected = twin.candidates(well_mapped(scene.tumor), rules)
+    expected = twin.candidates(well_mapped(scene.tumor), rules.cutoffs(window.read_type))
     assert sorted(found) == sorted(one for one in expected if window.start <= one.position < window.stop)
     assert [one.position for one in found] == sorted(one.position for one in found)
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.kernels.awkward import make_pair, random_bases
 from tests.kernels.bam_bytes import LETTERS, Record
-from tests.kernels.scenes import MIN_MAPQ, letters, scene_of, walker, well_mapped, write_pair
+from tests.kernels.scenes import MIN_MAPQ, inputs_of, letters, scene_of, walker, well_mapped, write_pair
 from tests.kernels.twins import scan as twin
 from tests.kernels.twins.reads import Contig
 from tests.kernels.twins.scan import Allele
@@ -13,8 +13,7 @@ from varhone.execution.plan import Part
 from varhone.reads import stream
 from varhone.somatic import windows
 from varhone.somatic.gaps import CODE_BITS
-from varhone.somatic.layout import counted_candidates, describe, pair_evidence
-from varhone.somatic.rules import DEFAULT_RULES
+from varhone.somatic.rules import ReadType
 from varhone.somatic.scan import QUALITY_BITS
 from varhone.somatic.tally import Tally
 
@@ -107,14 +106,14 @@ def test_clips_that_are_short_poor_foreign_or_plain_reference_give_no_indel(tmp_
 
 
 @pytest.mark.parametrize("quirks", [(), ("equals_signs",), ("empty_elements", "split_elements")], ids=str)
-def test_inputs_do_not_depend_on_where_windows_are_cut(tmp_path, monkeypatch, quirks):
+@pytest.mark.parametrize("read_type", [ReadType.SHORT, ReadType.ACCURATE])
+def test_inputs_do_not_depend_on_where_windows_are_cut(tmp_path, monkeypatch, quirks, read_type):
     paths = write_pair(tmp_path, *make_pair(8, quirks, 9000, (60, 30)))
 
     def inputs():
         for window in walker(*paths).windows(Part("main", 0, 9000)):
-            candidates, counts = counted_candidates(window, DEFAULT_RULES, window.start, window.stop)
-            evidence = pair_evidence(window, candidates, window.tumor.scan.pool)
-            yield candidates["id"], evidence, *describe(window, candidates, counts, evidence)
+            ids, evidence, described = inputs_of(window, paths, read_type)
+            yield ids, evidence, *described
 
     (whole,) = inputs()
     monkeypatch.setattr(windows, "WINDOW_BYTES", 1)

@@ -3,7 +3,7 @@
 import json
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -29,6 +29,10 @@ app = Typer(no_args_is_help=True, help="Call somatic variants, and train and sco
 _log = logging.getLogger(__name__)
 
 
+def _rule(text: str) -> Any:
+    return Option(help=f"{text}  [default: by read type]")
+
+
 @app.command()
 def call(
     tumor: Annotated[Path, Option("--tumor", "-t", help="Indexed BAM or CRAM of the tumour.")],
@@ -40,21 +44,19 @@ def call(
     model: ModelInput = None,
     exclude: Annotated[Path | None, Option(help="VCF of known alleles to leave out.")] = None,
     min_qual: Annotated[float | None, Option(help="Least QUAL to pass.  [default: the model's]")] = None,
+    mutation_rate: Annotated[
+        float | None, Option(help="Variants per Mb that QUAL assumes.  [default: 1]")
+    ] = None,
     min_normal_depth: Annotated[int, Option(help="Least normal depth to pass.")] = MIN_NORMAL_DEPTH,
     min_mapq: Annotated[int, Option(help="Reads below this are not counted.")] = RULES.min_mapq,
     keep_duplicates: Annotated[bool, Option("--keep-duplicates", help="Count duplicate reads.")] = False,
-    snv_min_fraction: Annotated[float, Option(help="SNV candidates need this...")] = RULES.snv_min_fraction,
-    snv_min_reads: Annotated[int, Option(help="...or this many reads...")] = RULES.snv_min_reads,
-    snv_min_quality: Annotated[int, Option(help="...and one base this good.")] = RULES.snv_min_quality,
-    short_indel_min_fraction: Annotated[
-        float, Option(help="Candidate indels of one base need this...")
-    ] = RULES.short_indel_min_fraction,
-    short_indel_min_reads: Annotated[
-        int, Option(help="...or this many reads.")
-    ] = RULES.short_indel_min_reads,
-    long_indel_min_fraction: Annotated[
-        float, Option(help="Longer candidate indels need this.")
-    ] = RULES.long_indel_min_fraction,
+    snv_min_fraction: Annotated[float | None, _rule("SNV candidates need this...")] = None,
+    snv_min_reads: Annotated[int | None, _rule("...or this many reads...")] = None,
+    snv_min_quality: Annotated[int | None, _rule("...and one base this good.")] = None,
+    short_indel_min_fraction: Annotated[float | None, _rule("Indels of one base need this...")] = None,
+    short_indel_min_reads: Annotated[int | None, _rule("...or this many reads.")] = None,
+    long_indel_min_fraction: Annotated[float | None, _rule("Longer indels need this...")] = None,
+    long_indel_min_reads: Annotated[int | None, _rule("...or this many reads.")] = None,
 ) -> None:
     """Call somatic SNVs and indels from a tumour and its normal.
 
@@ -69,11 +71,13 @@ def call(
         short_indel_min_fraction=short_indel_min_fraction,
         short_indel_min_reads=short_indel_min_reads,
         long_indel_min_fraction=long_indel_min_fraction,
+        long_indel_min_reads=long_indel_min_reads,
     )
     with progress_bar("Calling") as progress:
         summary = varhone.call_somatic(
             tumor, normal, reference, output, regions=regions, model=model, exclude=exclude, rules=rules,
-            min_qual=min_qual, min_normal_depth=min_normal_depth, threads=threads, progress=progress,
+            min_qual=min_qual, min_normal_depth=min_normal_depth, mutation_rate=mutation_rate,
+            threads=threads, progress=progress,
         )  # fmt: skip
     _log.info("wrote %d passing and %d filtered records to %s", summary.passed, summary.filtered, output)
 
@@ -137,31 +141,46 @@ def mix(
 
 @app.command()
 def train(
-    pairs: Annotated[list[Path], Argument(help="Pair folders, as `spike` and `mix` write them.")],
     output: ModelOutput,
+    pairs: Annotated[
+        list[Path] | None, Argument(help="Pair folders, as `spike` and `mix` write them.")
+    ] = None,
+    normal: Annotated[
+        Path | None, Option("--normal", "-n", help="A normal sample to split and spike.")
+    ] = None,
+    tumor: Annotated[Path | None, Option("--tumor", "-t", help="Its tumour, to pool with it first.")] = None,
+    truth: Annotated[
+        Path | None, Option(help="VCF of the pair's somatic variants: it is used as it is.")
+    ] = None,
+    reference: Annotated[Path | None, Option("--reference", "-r", help="The normal's indexed FASTA.")] = None,
+    regions: Regions = None,
+    base_model: Annotated[Path | None, Option(help="The model to tune.  [default: the bundled one]")] = None,
+    from_scratch: Annotated[bool, Option("--from-scratch", help="Start from random weights.")] = False,
     architecture: Annotated[str, Option(help="compact, or the paper's: neusomatic.")] = "compact",
     recipe: Annotated[str, Option(help="default, or the paper's: neusomatic.")] = "default",
     epochs: Epochs = None,
     false_per_mb: Annotated[float, Option(help="False calls in validation that set the threshold.")] = 1.0,
     cross_validate: Annotated[
-        bool, Option("--cross-validate", help="Set the threshold from all regions; five times the work.")
+        bool, Option("--cross-validate", help="Set the threshold from all regions; six times the work.")
     ] = False,
     work_dir: WorkDir = None,
     device: Device = None,
     seed: Seed = 0,
     threads: Threads = None,
 ) -> None:
-    """Train a model and print its validation scores. Run it again to resume.
+    """Tune the bundled model to your reads, and print both models' scores. Run it again to resume.
 
-    Example: varhone somatic train pair1/ pair2/ -o lab.model
+    Example: varhone somatic train --normal normal.bam -r ref.fa -o lab.model
     """
     with progress_bar("Building examples") as progress:
         model = varhone.train_somatic(
-            pairs, output, architecture=architecture, recipe=recipe, epochs=epochs, false_per_mb=false_per_mb,
-            cross_validate=cross_validate, work_dir=work_dir, device=device, seed=seed, threads=threads,
-            progress=progress,
+            pairs or [], output, normal=normal, tumor=tumor, truth=truth, reference=reference,
+            regions=regions, base_model=base_model, from_scratch=from_scratch, architecture=architecture,
+            recipe=recipe, epochs=epochs, false_per_mb=false_per_mb, cross_validate=cross_validate,
+            work_dir=work_dir, device=device, seed=seed, threads=threads, progress=progress,
         )  # fmt: skip
-    print(json.dumps({"thresholds": model.thresholds, "validation": model.card["validation"]}, indent=2))
+    scores = {key: model.card[key] for key in ("validation", "base_validation") if key in model.card}
+    print(json.dumps({"thresholds": model.thresholds, **scores}, indent=2))
 
 
 @app.command()

@@ -1,21 +1,25 @@
 """The whole somatic job: checked inputs in, one VCF out."""
 
+import logging
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from varhone.errors import require_range
+from varhone.errors import InputError, require_range
 from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, check_output
 from varhone.genome.vcf import check_vcf_name, write_vcf
-from varhone.somatic.calls import call_window
+from varhone.somatic.calls import Cascade
 from varhone.somatic.inputs import open_pair
 from varhone.somatic.known import KnownSites
+from varhone.somatic.odds import MUTATIONS_PER_MB, log_odds_at
 from varhone.somatic.records import SAMPLES, Filters, header_lines, record_line
 from varhone.somatic.rules import DEFAULT_RULES, MIN_NORMAL_DEPTH, CandidateRules
 from varhone.somatic.scoring import SomaticModel
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -37,34 +41,49 @@ def call_somatic(
     rules: CandidateRules = DEFAULT_RULES,
     min_qual: float | None = None,
     min_normal_depth: int = MIN_NORMAL_DEPTH,
+    mutation_rate: float | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> CallSummary:
     """Call somatic SNVs, MNVs and indels, and write them to `output` (.vcf, or .vcf.gz with its index).
 
-    `exclude` is a VCF of known alleles to leave out. `min_qual` defaults to the model's own threshold.
+    `exclude` is a VCF of known alleles to leave out. QUAL assumes `mutation_rate` variants per Mb (1).
+    Without `min_qual` the model's own threshold decides what passes, the same calls at any rate.
     Raises InputError for bad input, and then leaves no output.
     """
     output, threads = Path(output), thread_count(threads)
     require_range("min_normal_depth", min_normal_depth, 0)
     require_range("min_qual", min_qual or 0, 0)
+    require_range(
+        "mutation_rate", MUTATIONS_PER_MB if mutation_rate is None else mutation_rate, 0.001, 100_000
+    )
     check_vcf_name(output)
     check_output(output, [tumor, normal, reference, regions, model, exclude])
-    scorer = SomaticModel(model)
     inputs = open_pair(tumor, normal, reference, regions, rules.ignored_flags)
     known = KnownSites(exclude, inputs.reference)
-    filters = Filters(scorer.pass_qual if min_qual is None else min_qual, min_normal_depth)
-    floor = min(scorer.report_qual, filters.min_qual)
-    work = partial(call_window, regions=inputs.regions, known=known, rules=rules, model=scorer, floor=floor)
+    scorer = SomaticModel(model, inputs.read_type.is_long)
+    if mutation_rate and not scorer.is_calibrated:
+        raise InputError(
+            scorer.path, "is not calibrated to any mutation rate", "train it again, or state no rate"
+        )
+    rate = mutation_rate or MUTATIONS_PER_MB
+    prior = math.log(rate / MUTATIONS_PER_MB)
+    filters = Filters(
+        scorer.pass_log_odds + prior if min_qual is None else log_odds_at(min_qual), min_normal_depth
+    )
+    floor = min(scorer.report_log_odds, filters.min_log_odds - prior)
+    work = Cascade(inputs.regions, known, rules, inputs.library, scorer, floor)
     outcomes: Counter[bool] = Counter()
 
     def records() -> Iterator[str]:
         for calls in inputs.map_windows(work, rules, threads, progress):
-            for found in calls:
+            for found in (call._replace(log_odds=call.log_odds + prior) for call in calls):
                 failed = filters.failed_by(found)
                 outcomes[not failed] += 1
                 yield record_line(found, failed)
 
     meta = header_lines(filters, (inputs.tumor.sample, inputs.normal.sample))
+    meta += [f"##platform={inputs.library.platform or 'unknown'}"]
+    meta += [f"##assumedMutationsPerMb={rate:g}"] * scorer.is_calibrated
     write_vcf(output, inputs.reference, meta, SAMPLES, records())
     return CallSummary(output, outcomes[True], outcomes[False])

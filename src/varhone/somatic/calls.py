@@ -1,5 +1,6 @@
 """The calls of one window: the cascade from candidates to scored, whole alleles."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -7,17 +8,21 @@ import numpy as np
 from varhone.genome.bases import encode
 from varhone.genome.regions import Regions
 from varhone.genome.variants import Variant
-from varhone.somatic.candidates import CANDIDATE, SUBSTITUTION, as_variants
+from varhone.somatic.candidates import CANDIDATE, SUBSTITUTION, as_variants, growth
 from varhone.somatic.evidence import Support, supports
+from varhone.somatic.haplotypes import REACH
 from varhone.somatic.inputs import MAX_MNV
 from varhone.somatic.known import KnownSites
-from varhone.somatic.layout import counted_candidates, describe, pair_evidence
+from varhone.somatic.layout import Proposal, describe, pair_evidence, propose
+from varhone.somatic.library import Library
 from varhone.somatic.rules import CandidateRules
-from varhone.somatic.scoring import SomaticModel, qual
+from varhone.somatic.scoring import SomaticModel
 from varhone.somatic.windows import Window
 
 _SAME_READS = 0.75
 """The share of each SNV's fragments that must show both for the two to be one event."""
+_BLUR = 8
+"""How far apart a long read's errors may put two views of one indel."""
 
 
 class Call(NamedTuple):
@@ -25,40 +30,77 @@ class Call(NamedTuple):
     log_odds: float
     tumor: Support
     normal: Support
+    artefact: str = ""
+    """The filter that names a fault of the tumour's library, if that explains the reads best."""
 
 
-def call_window(
-    window: Window,
-    regions: Regions,
-    known: KnownSites,
-    rules: CandidateRules,
-    model: SomaticModel,
-    floor: float,
-) -> list[Call]:
-    """Sorted calls with a QUAL of at least `floor` that start in the window and belong to the regions."""
-    # Candidates just outside decide where MNVs begin and end.
-    margin = MAX_MNV + 1
-    candidates, counts = counted_candidates(window, rules, window.start - margin, window.stop + margin)
-    wanted = regions.near(window.contig, candidates["position"], 2 * margin)
-    wanted[wanted] = model.sieve.log_odds(counts[wanted]) >= model.sieve_log_odds
-    if not wanted.any():
-        return []
-    candidates, counts = candidates[wanted], counts[wanted]
-    evidence = pair_evidence(window, candidates, window.tumor.scan.pool)
-    log_odds = model.network.log_odds(describe(window, candidates, counts, evidence), candidates["kind"])
+@dataclass(frozen=True)
+class Cascade:
+    """Thread-safe."""
 
-    rows = np.flatnonzero(qual(log_odds) >= floor)
-    scored = zip(
-        as_variants(candidates[rows], window), log_odds[rows].tolist(), supports(evidence[rows]), strict=True
+    regions: Regions
+    known: KnownSites
+    rules: CandidateRules
+    library: Library
+    model: SomaticModel
+    floor: float
+    """The least log odds worth a record."""
+
+    def __call__(self, window: Window) -> list[Call]:
+        """The sorted calls that start in the window and belong to the regions."""
+        # Candidates just outside decide where MNVs and complex indels begin and end.
+        proposal = propose(window, self.rules, self.library, REACH, self._sieved)
+        proposal = proposal.only(self._near_regions(proposal))
+        if not len(proposal.candidates):
+            return []
+        window, candidates, _ = proposal
+        evidence = pair_evidence(window, candidates, window.tumor.scan.pool)
+        raw = self.model.network.log_odds(describe(proposal, evidence), candidates["kind"])
+        log_odds = self.model.calibration(raw)
+
+        rows = np.flatnonzero(log_odds >= self.floor)
+        if window.read_type.is_long:
+            rows = rows[_best_views(candidates[rows], log_odds[rows])]
+        scored = zip(
+            as_variants(candidates[rows], window),
+            log_odds[rows].tolist(),
+            supports(evidence[rows]),
+            strict=True,
+        )
+        calls = [Call(variant, score, tumor, normal) for variant, score, (tumor, normal) in scored]
+        calls = [call for call in calls if call.tumor.alt and call.variant not in self.known]
+        return sorted(
+            call
+            for call in _join_adjacent(calls, window)
+            if window.start <= call.variant.position < window.stop and _belongs(call.variant, self.regions)
+        )
+
+    def _near_regions(self, proposal: Proposal) -> np.ndarray:
+        contig, candidates = proposal.window.contig, proposal.candidates
+        near = [self.regions.near(contig, candidates["position"], far) for far in (2 * MAX_MNV + 2, REACH)]
+        return np.where(candidates["kind"] == SUBSTITUTION, *near)
+
+    def _sieved(self, proposal: Proposal) -> np.ndarray:
+        wanted = self._near_regions(proposal)
+        wanted[wanted] = self.model.sieve.log_odds(proposal.counts[wanted]) >= self.model.sieve_log_odds
+        return wanted
+
+
+def _best_views(candidates: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
+    """False for an indel beside a likelier one of its kind: long reads of either count for both."""
+    best = np.ones(len(candidates), bool)
+    rows = np.flatnonzero(candidates["kind"] != SUBSTITUTION)
+    starts, sizes = candidates["position"][rows], growth(candidates[rows])
+    stops = (
+        starts
+        + np.minimum(abs(sizes) + candidates["tract"][rows], REACH // 2)
+        + np.minimum(abs(sizes), _BLUR)
     )
-    calls = [
-        Call(variant, score, *both) for variant, score, both in scored if both[0].alt and variant not in known
-    ]
-    return sorted(
-        call
-        for call in _join_adjacent(calls, window)
-        if window.start <= call.variant.position < window.stop and _belongs(call.variant, regions)
-    )
+    for one, last in enumerate(np.searchsorted(starts, stops).tolist()):
+        for other in range(one + 1, last):
+            if sizes[one] * sizes[other] > 0:
+                best[rows[one] if log_odds[rows[one]] < log_odds[rows[other]] else rows[other]] = False
+    return best
 
 
 def _belongs(variant: Variant, regions: Regions) -> bool:

@@ -1,13 +1,16 @@
 """The tumour's alleles that pass the candidate rules."""
 
+from typing import Any
+
 import numpy as np
 
-from varhone.compiled import kernel
+from varhone.compiled import helper, kernel
 from varhone.genome.bases import N, decode
 from varhone.genome.reference import Stretch
 from varhone.genome.variants import Variant
 from varhone.somatic.gaps import CODE_BITS, is_gap
-from varhone.somatic.rules import CandidateRules
+from varhone.somatic.lookalikes import LONGEST_IN_LONG_READS, Lookalikes
+from varhone.somatic.rules import MIN_ALT_FRAGMENTS, CandidateRules
 from varhone.somatic.tally import BEST_QUALITY, READS, Tally
 from varhone.somatic.windows import Window
 
@@ -16,15 +19,35 @@ DEL, INS, SUBSTITUTION = 0, 1, 3
 MAX_TRACT = 250
 
 CANDIDATE = np.dtype(
-    [(field, np.int64) for field in ("id", "position", "kind", "length", "pool_at", "tract")]
+    [(field, np.int64) for field in ("id", "position", "kind", "length", "pool_at", "tract", "replaced")]
 )
-"""An indel follows the base at `position`, and could slide `tract` bases right and mean the same."""
+"""An indel follows the base at `position`, and could slide `tract` bases right and mean the same.
+
+Its `length` is the bases gained or lost; a complex one also has `replaced` bases, and cannot slide.
+"""
+
+
+@helper
+def ref_length(candidate: Any) -> Any:
+    """The reference bases that a candidate, or each of several, takes away."""
+    return candidate["length"] * (candidate["kind"] != INS) + candidate["replaced"]
+
+
+@helper
+def alt_length(candidate: Any) -> Any:
+    """The bases that it brings, which lie at `pool_at`."""
+    return candidate["length"] * (candidate["kind"] != DEL) + candidate["replaced"]
+
+
+@helper
+def growth(candidate: Any) -> Any:
+    return alt_length(candidate) - ref_length(candidate)
 
 
 def find_candidates(window: Window, tally: Tally, rules: CandidateRules, start: int, stop: int) -> np.ndarray:
     """CANDIDATE rows in [start, stop), in order of position, pointing into the tumour's pool."""
-    scan = window.tumor.scan
-    good_enough = is_gap(tally.ids) | (tally.sums[BEST_QUALITY, :-1] >= rules.snv_min_quality)
+    scan, cutoffs = window.tumor.scan, rules.cutoffs(window.read_type)
+    good_enough = is_gap(tally.ids) | (tally.sums[BEST_QUALITY, :-1] >= cutoffs.snv_min_quality)
     rows = np.flatnonzero(good_enough & (tally.positions >= start) & (tally.positions < stop))
     found = np.zeros(len(rows), CANDIDATE)
     found["id"], found["position"] = tally.ids[rows], tally.positions[rows]
@@ -37,10 +60,15 @@ def find_candidates(window: Window, tally: Tally, rules: CandidateRules, start: 
     found["pool_at"][indel] = gaps["pool_at"]
 
     reads = tally.sums[READS, rows]
+    if window.read_type.is_long:
+        pooled, leads = Lookalikes(scan.gaps).count(found["id"], growth(found))
+        reads = np.where(leads, np.maximum(pooled, reads), reads) * (found["length"] <= LONGEST_IN_LONG_READS)
+        found, indel, reads = (column[reads >= MIN_ALT_FRAGMENTS] for column in (found, indel, reads))
     fraction = reads / np.maximum(scan.depth(found["position"]), reads)
-    as_snv = (fraction >= rules.snv_min_fraction) | (reads >= rules.snv_min_reads)
-    as_short_indel = (fraction >= rules.short_indel_min_fraction) | (reads >= rules.short_indel_min_reads)
-    as_indel = np.where(found["length"] == 1, as_short_indel, fraction >= rules.long_indel_min_fraction)
+    as_snv = (fraction >= cutoffs.snv_min_fraction) | (reads >= cutoffs.snv_min_reads)
+    as_short_indel = (fraction >= cutoffs.short_indel_min_fraction) | (reads >= cutoffs.short_indel_min_reads)
+    as_long_indel = (fraction >= cutoffs.long_indel_min_fraction) | (reads >= cutoffs.long_indel_min_reads)
+    as_indel = np.where(found["length"] == 1, as_short_indel, as_long_indel)
     found = found[np.where(indel, as_indel, as_snv)]
     measure_tracts(found, scan.pool, window.stretch)
     return found
@@ -49,7 +77,8 @@ def find_candidates(window: Window, tally: Tally, rules: CandidateRules, start: 
 @kernel
 def measure_tracts(candidates: np.ndarray, pool: np.ndarray, stretch: Stretch) -> None:
     for candidate in candidates:
-        if candidate["kind"] == SUBSTITUTION:
+        candidate["tract"] = 0
+        if candidate["kind"] == SUBSTITUTION or candidate["replaced"]:
             continue
         after, length, tract = candidate["position"] + 1 - stretch.origin, candidate["length"], 0
         while tract < MAX_TRACT and stretch.codes[after + tract] != N:
@@ -66,11 +95,13 @@ def measure_tracts(candidates: np.ndarray, pool: np.ndarray, stretch: Stretch) -
 def as_variants(candidates: np.ndarray, window: Window) -> list[Variant]:
     """The candidates of a window as whole VCF alleles."""
     variants = []
-    for _, position, kind, length, pool_at, _ in candidates.tolist():
-        at = position - window.stretch.origin
-        ref = decode(window.stretch.codes[at : at + 1 + length * (kind == DEL)])
-        bases = "" if kind == DEL else decode(window.tumor.scan.pool[pool_at : pool_at + length])
-        variants.append(
-            Variant(window.contig, position, ref, bases if kind == SUBSTITUTION else ref[0] + bases)
-        )
+    # A complex indel brings bases of its own, so it needs no anchor; nor has it one in its normal form.
+    anchors = (candidates["kind"] != SUBSTITUTION) & (candidates["replaced"] == 0)
+    starts = candidates["position"] + (candidates["replaced"] > 0)
+    columns = starts, anchors, ref_length(candidates), candidates["pool_at"], alt_length(candidates)
+    for start, anchor, taken, pool_at, brought in np.column_stack(columns).tolist():
+        at = start - window.stretch.origin
+        ref = decode(window.stretch.codes[at : at + anchor + taken])
+        alt = ref[:anchor] + decode(window.tumor.scan.pool[pool_at : pool_at + brought])
+        variants.append(Variant(window.contig, start, ref, alt))
     return variants

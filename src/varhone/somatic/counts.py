@@ -2,11 +2,16 @@
 
 import numpy as np
 
-from varhone.somatic.candidates import DEL, INS
+from varhone.somatic.candidates import DEL, INS, growth
 from varhone.somatic.gaps import is_gap
+from varhone.somatic.library import Library
+from varhone.somatic.lookalikes import Lookalikes
+from varhone.somatic.statistics import against_rate, against_shared
 from varhone.somatic.tally import GOOD_READS, READS, Tally
 from varhone.somatic.windows import Window
 
+EXCESS_OVER_NORMAL = 31
+"""The column of long reads' counts that holds the inverse sinh of `against_shared`."""
 _BESIDE, _SAME_READS, _NEIGHBOURHOOD = 12, 100, 400
 
 
@@ -38,3 +43,17 @@ def count_features(window: Window, tumor: Tally, normal: Tally, candidates: np.n
     itself = neighbours[:, np.searchsorted(tumor.ids, ids)]
     counts += [*tumor.around(positions, _SAME_READS, neighbours) - itself]
     return np.vstack([np.log1p(np.array(counts, np.float32)), np.array(ratios, np.float32)]).T
+
+
+def long_count_features(
+    window: Window, tumor: Tally, normal: Tally, candidates: np.ndarray, library: Library
+) -> np.ndarray:
+    """More columns for long reads: lookalike indels, and how often the library errs this way."""
+    ids, shown = candidates["id"], []
+    for tally, scan in ((tumor, window.tumor.scan), (normal, window.normal.scan)):
+        reads = np.maximum(tally.lookup(ids)[READS], Lookalikes(scan.gaps).count(ids, growth(candidates))[0])
+        shown.append((reads, np.maximum(scan.depth(candidates["position"]), reads)))
+    rates = library.error_rates(candidates, window.tumor.scan.pool, window.stretch)
+    ratios = [against_shared(*shown[0], *shown[1]), *(against_rate(*sample, rates) for sample in shown)]
+    columns = [*(np.log1p(reads) for reads, _ in shown), *np.arcsinh(ratios), np.log(rates + 1e-4)]
+    return np.array([*columns, np.full(len(ids), np.log(library.error_rate + 1e-3))], np.float32).T

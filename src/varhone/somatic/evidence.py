@@ -14,8 +14,9 @@ from varhone.reads.records import (
     quality_at,
     reads_overlapping,
 )
-from varhone.somatic.candidates import DEL, SUBSTITUTION
+from varhone.somatic.candidates import SUBSTITUTION, ref_length
 from varhone.somatic.gaps import CLIP_REACH
+from varhone.somatic.realignment import ROOM, lay_haplotype, realigned_support
 from varhone.somatic.scan import GAPS, GOOD_MISMATCHES, GOOD_QUALITY, MISMATCHES
 from varhone.somatic.support import ALT, OTHER, REF, SILENT, indel_support, substitution_support
 from varhone.somatic.windows import Sample, Window
@@ -42,17 +43,23 @@ from varhone.somatic.windows import Sample, Window
     OTHER_MISMATCHES,
     OTHER_GOOD_MISMATCHES,
     OTHER_GAPS,
+    EXACT,  # these three are of long reads' edit distances around the site
+    MISFIT,
+    LEAD,
     BEST_MAPQ,  # these last two are maxima, not sums
     BEST_END_DISTANCE,
-) = range(23)
+) = range(26)
 MEASURES = BEST_END_DISTANCE + 1
 
 _FRAGMENT = np.dtype(
     [(field, np.int64) for field in ("name", "row", "verdict", "quality", "offset", "strands", "mates")]
+    + [(field, np.int64) for field in ("misfit", "lead")]
 )
 _AGREE, _DISAGREE = 1, 2
 _DECISIVE_QUALITY = 10
 _CLIP_SLACK = 20
+_RATE_BASES = 100
+"""A long read's mismatches and gaps are counted per this many bases."""
 _ASTERISK = ord("*")
 
 
@@ -76,11 +83,15 @@ def gather_evidence(window: Window, sample: Sample, candidates: np.ndarray, pool
     scan = sample.scan
     evidence = np.zeros((len(candidates), 3, MEASURES), np.int64)
     gap_rows = np.searchsorted(scan.gaps["id"], np.column_stack([candidates["id"], candidates["id"] + 1]))
-    rows = len(sample.reads.table)
+    (data, table), differences, rows = sample.reads, scan.differences, len(sample.reads.table)
+    if window.read_type.is_long:
+        spans = table["end"] - table["start"]
+        differences = np.rint(differences * (_RATE_BASES / spans)[:, None]).astype(np.int32)
     _gather(
-        sample.reads.data, sample.reads.table, scan.differences, scan.gaps, gap_rows, window.stretch,
-        candidates, pool, window.min_mapq, np.full(rows, -1), scratch("fragments", (rows,), _FRAGMENT),
-        scratch("slots", (4 * rows + 1,), np.int64), evidence,
+        data, table, differences, scan.gaps, gap_rows, window.stretch, candidates, pool, window.min_mapq,
+        window.read_type.is_long, np.full(rows, -1), scratch("fragments", (rows,), _FRAGMENT),
+        scratch("slots", (4 * rows + 1,), np.int64), scratch("realigned", (2, ROOM), np.uint8),
+        scratch("diagonals", (2, 2 * ROOM), np.int64), evidence,
     )  # fmt: skip
     return evidence
 
@@ -96,9 +107,12 @@ def _gather(
     candidates: np.ndarray,
     pool: np.ndarray,
     min_mapq: int,
+    long_reads: bool,
     shown: np.ndarray,
     fragments: np.ndarray,
     slots: np.ndarray,
+    bases: np.ndarray,
+    diagonals: np.ndarray,
     evidence: np.ndarray,
 ) -> None:
     for number in range(len(candidates)):
@@ -107,7 +121,7 @@ def _gather(
         is_indel = candidate["kind"] != SUBSTITUTION
         first_gap, last_gap = gap_rows[number, 0], gap_rows[number, 1]
         if is_indel:
-            extent = candidate["tract"] + candidate["length"] * (candidate["kind"] == DEL)
+            extent = candidate["tract"] + ref_length(candidate)
             start, stop = start - _CLIP_SLACK, stop + min(extent, CLIP_REACH) + _CLIP_SLACK
             for gap in range(first_gap, last_gap):
                 shown[gaps[gap]["read"]] = gap
@@ -118,12 +132,17 @@ def _gather(
         for slot in range(slot_count):
             slots[slot] = -1
 
-        count = 0
+        count, laid = 0, lay_haplotype(candidate, pool, stretch, bases) if long_reads else 0
         for row in range(first, last):
             read = table[row]
             if read["end"] <= start:
                 continue
-            if is_indel:
+            misfit, lead = -1, 0
+            if long_reads:
+                verdict, quality, offset, misfit, lead = realigned_support(
+                    data, read, candidate, stretch, laid, bases, diagonals
+                )
+            elif is_indel:
                 shows = first_gap <= shown[row] < last_gap
                 verdict, quality, offset = indel_support(data, read, candidate, pool, stretch, shows)
             else:
@@ -135,7 +154,7 @@ def _gather(
                 continue
             seen = fragments[count]
             seen["name"], seen["row"], seen["offset"], seen["mates"] = _name_hash(data, read), row, offset, 0
-            seen["verdict"], seen["quality"] = verdict, quality
+            seen["verdict"], seen["quality"], seen["misfit"], seen["lead"] = verdict, quality, misfit, lead
             seen["strands"] = 2 if read["flag"] & REVERSE else 1
             if not (seen["name"] and _join_mate(fragments, count, slots, slot_count)):
                 count += 1
@@ -143,9 +162,10 @@ def _gather(
         for index in range(count):
             fragment = fragments[index]
             row, sums = fragment["row"], evidence[number, fragment["verdict"]]
-            own_mismatches = candidate["length"] if not is_indel and fragment["verdict"] == ALT else 0
+            is_own = fragment["verdict"] == ALT and not long_reads
+            own_mismatches = is_own * (candidate["replaced"] if is_indel else candidate["length"])
             shows = first_gap <= shown[row] < last_gap
-            own_gaps = gaps[shown[row]]["in_cigar"] if shows else 0
+            own_gaps = gaps[shown[row]]["in_cigar"] if shows and not long_reads else 0
             _add(sums, data, table[row], fragment, differences[row], own_mismatches, own_gaps, shows)
 
 
@@ -229,5 +249,8 @@ def _add(
     sums[OTHER_MISMATCHES] += min(max(differences[MISMATCHES] - own_mismatches, 0), 15)
     sums[OTHER_GOOD_MISMATCHES] += min(good_mismatches, 8)
     sums[OTHER_GAPS] += min(other_gaps, 3)
+    sums[EXACT] += fragment["misfit"] == 0
+    sums[MISFIT] += min(max(fragment["misfit"], 0), 8)
+    sums[LEAD] += min(fragment["lead"], 8)
     sums[BEST_MAPQ] = max(sums[BEST_MAPQ], min(read["mapq"], 60))
     sums[BEST_END_DISTANCE] = max(sums[BEST_END_DISTANCE], end_distance)

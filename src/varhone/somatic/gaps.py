@@ -19,6 +19,7 @@ CLIP_REACH = 400
 _SEED = 12
 _MIN_SEED_QUALITY = 18
 _TRUSTED_QUALITY = 13
+_SHORTEST_COMPLEX, _JUNCTION, _MOST_BESIDE = 5, 8, 5
 
 
 def is_gap(ids: np.ndarray) -> np.ndarray:
@@ -119,7 +120,13 @@ def note_clipped_gap(
         if errors < fewest:
             outer, fewest = back + 1, errors
     inner = outer + inserted
-    if fewest > 1 + clipped // 40 or inner + _SEED > clipped + aligned:
+    beside = 0  # a longer indel may come with other changed bases
+    if abs(shift) >= _SHORTEST_COMPLEX:
+        for back in range(max(outer - _JUNCTION, _SEED), outer):
+            beside += _differs(data, read, tip - step * back, load_u8(codes, tip_at + step * (shift - back)))
+        for back in range(inner, min(inner + _JUNCTION, examined)):
+            beside += _differs(data, read, tip - step * back, load_u8(codes, tip_at - step * back))
+    if fewest - min(beside, _MOST_BESIDE) > 1 + clipped // 40 or inner + _SEED > clipped + aligned:
         return False
     first_inserted = tip - inner + 1 if step > 0 else outer
     for index in range(inserted):

@@ -4,6 +4,7 @@ import filecmp
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -16,13 +17,17 @@ from varhone.genome.regions import Regions, load_regions
 from varhone.reads.alignments import Alignments, inspect, require_contigs
 from varhone.reads.flags import UNTRUSTED
 from varhone.reads.stream import ReadStream
-from varhone.somatic.rules import CandidateRules
+from varhone.somatic.library import SHORT, Library, learn_library
+from varhone.somatic.rules import DEFAULT_RULES, CandidateRules, ReadType
 from varhone.somatic.windows import PairWalker, Window
 
 Result = TypeVar("Result")
 MAX_MNV = 16
 """So also how far before a region a record that reaches into it may start."""
 _SAMPLED_READS = 2000
+_BASES_TO_TELL_THE_PLATFORM = 300_000
+_NOISY = 0.03
+"""Errors per base: HiFi and ONT R10 have fewer, R9 and CLR more."""
 _log = logging.getLogger(__name__)
 
 
@@ -32,6 +37,14 @@ class Inputs:
     normal: Alignments
     reference: Reference
     regions: Regions
+    library: Library
+    """The tumour's."""
+
+    @property
+    def read_type(self) -> ReadType:
+        if self.library.platform in (SHORT, None):
+            return ReadType.SHORT
+        return ReadType.NOISY if self.library.error_rate > _NOISY else ReadType.ACCURATE
 
     def map_windows(
         self,
@@ -46,7 +59,12 @@ class Inputs:
 
         def new_worker() -> Callable[[Part], list[Result]]:
             walker = PairWalker(
-                self.tumor, self.normal, self.reference.path, rules.min_mapq, rules.ignored_flags
+                self.tumor,
+                self.normal,
+                self.reference.path,
+                rules.min_mapq,
+                rules.ignored_flags,
+                self.read_type,
             )
             return lambda part: [work(window) for window in walker.windows(part)]
 
@@ -97,7 +115,22 @@ def _checked(
             )
     if len(samples) == 2 and first_reads[0] == first_reads[1] and len(set(first_reads[0])) > 20:
         _log.warning("warning: %s and %s begin with the same reads", samples[0].path, samples[1].path)
-    return Inputs(samples[0], samples[-1], reference, regions)
+    return Inputs(
+        samples[0], samples[-1], reference, regions, _tumor_library(samples, reference, ignored_flags)
+    )
+
+
+def _tumor_library(samples: list[Alignments], reference: Reference, ignored_flags: int) -> Library:
+    learn = partial(
+        learn_library, reference=reference, min_mapq=DEFAULT_RULES.min_mapq, ignored_flags=ignored_flags
+    )
+    glances = [learn(sample, quota=_BASES_TO_TELL_THE_PLATFORM) for sample in samples]
+    first, second = glances[0].platform, glances[-1].platform
+    if first and second and (first == SHORT) != (second == SHORT):
+        cause = f"holds {second} reads, but {samples[0].path} holds {first} reads"
+        raise InputError(samples[1].path, cause, "give two samples of short reads, or two of long ones")
+    # Only long reads' inputs use the error rates, which need a longer look.
+    return glances[0] if first in (SHORT, None) else learn(samples[0])
 
 
 def _starts_and_lengths(

@@ -1,25 +1,54 @@
 """The inputs of the sieve and the network. Training and calling both build them here."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from varhone.somatic.candidates import find_candidates
-from varhone.somatic.counts import count_features
+from varhone.somatic.counts import count_features, long_count_features
 from varhone.somatic.evidence import gather_evidence
+from varhone.somatic.haplotypes import refine
+from varhone.somatic.library import Library
 from varhone.somatic.matrix import STORED_CHANNELS, WIDTH, draw_matrices
-from varhone.somatic.rules import CandidateRules
-from varhone.somatic.statistics import context_features, evidence_features
+from varhone.somatic.motifs import motif_codes, motif_views
+from varhone.somatic.rules import CandidateRules, ReadType
+from varhone.somatic.statistics import context_features, evidence_features, long_evidence_features
 from varhone.somatic.tally import Tally
 from varhone.somatic.windows import Window
 
-LAYOUT = "somatic-1"
-"""Stored in models and training sets. Any change to what an input means needs a new name."""
 CHANNELS = STORED_CHANNELS + 3
 CENTRE_CHANNEL = STORED_CHANNELS
 COVERAGE_CAP = 300
-COUNT_FEATURES, STATISTICS = 29, 149
-"""The statistics begin with the sieve's count features."""
+
+
+class Layout(NamedTuple):
+    name: str
+    """Stored in models and training sets. Any change to what an input means needs a new name."""
+    long_reads: bool
+    counts: int
+    statistics: int
+    """They begin with the sieve's counts. New ones go last, so an older layout takes the first so many."""
+
+
+SHORT_LAYOUT = Layout("somatic-2", False, 29, 150)
+LONG_LAYOUT = Layout("somatic-long-1", True, 36, 180)
+LAYOUTS = {each.name: each for each in (Layout("somatic-1", False, 29, 149), SHORT_LAYOUT, LONG_LAYOUT)}
+
+
+def layout_for(read_type: ReadType) -> Layout:
+    return LONG_LAYOUT if read_type.is_long else SHORT_LAYOUT
+
+
+class Proposal(NamedTuple):
+    window: Window
+    """Its tumour's pool holds the candidates' bases."""
+    candidates: np.ndarray
+    counts: np.ndarray
+    """The sieve's input for each."""
+
+    def only(self, rows: np.ndarray) -> "Proposal":
+        return Proposal(self.window, self.candidates[rows], self.counts[rows])
 
 
 class Described(NamedTuple):
@@ -29,15 +58,25 @@ class Described(NamedTuple):
     centre: np.ndarray
     coverage: np.ndarray
     statistics: np.ndarray
+    motif: np.ndarray
 
 
-def counted_candidates(
-    window: Window, rules: CandidateRules, start: int, stop: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The candidates in [start, stop), and the sieve's input for each."""
+def propose(
+    window: Window,
+    rules: CandidateRules,
+    library: Library,
+    margin: int,
+    keep: Callable[[Proposal], np.ndarray],
+) -> Proposal:
+    """The candidates within `margin` of the window that `keep` marks, each made its whole allele."""
     tumor, normal = Tally(window.tumor.scan), Tally(window.normal.scan)
-    candidates = find_candidates(window, tumor, rules, start, stop)
-    return candidates, count_features(window, tumor, normal, candidates)
+    candidates = find_candidates(window, tumor, rules, window.start - margin, window.stop + margin)
+    counts = count_features(window, tumor, normal, candidates)
+    if window.read_type.is_long:
+        counts = np.hstack([counts, long_count_features(window, tumor, normal, candidates, library)])
+    kept = keep(Proposal(window, candidates, counts))
+    window, candidates, rows = refine(window, tumor, normal, candidates[kept])
+    return Proposal(window, candidates, counts[kept][rows])
 
 
 def pair_evidence(window: Window, candidates: np.ndarray, pool: np.ndarray) -> np.ndarray:
@@ -46,14 +85,19 @@ def pair_evidence(window: Window, candidates: np.ndarray, pool: np.ndarray) -> n
     return np.stack([gather_evidence(window, sample, candidates, pool) for sample in samples], axis=1)
 
 
-def describe(window: Window, candidates: np.ndarray, counts: np.ndarray, evidence: np.ndarray) -> Described:
-    features = evidence_features(evidence[:, 0], evidence[:, 1])
-    statistics = np.hstack([counts, features, context_features(window.stretch, candidates)])
-    return Described(*draw_matrices(window, candidates), statistics)
+def describe(proposal: Proposal, evidence: np.ndarray) -> Described:
+    window, candidates, counts = proposal
+    tumor, normal = evidence[:, 0], evidence[:, 1]
+    columns = [counts, evidence_features(tumor, normal), context_features(window.stretch, candidates)]
+    columns += [np.log1p(candidates["replaced"])[:, None]]
+    if window.read_type.is_long:
+        columns += [long_evidence_features(tumor, normal)]
+    statistics = np.hstack(columns, dtype=np.float32)
+    return Described(*draw_matrices(window, candidates), statistics, motif_codes(window, candidates, tumor))
 
 
-def network_inputs(described: Described) -> dict[str, np.ndarray]:
-    """The 26-channel matrix and the statistics, by the names that a network's graph takes them."""
+def network_inputs(described: Described, layout: Layout) -> dict[str, np.ndarray]:
+    """The 26-channel matrix, the statistics and the motif, by the names that a network's graph takes them."""
     matrix = np.empty((len(described.matrix), CHANNELS, *described.matrix.shape[2:]), np.float32)
     np.divide(described.matrix, np.float32(255), out=matrix[:, :STORED_CHANNELS])
     is_centre = np.arange(WIDTH) == described.centre[:, None]
@@ -62,4 +106,5 @@ def network_inputs(described: Described) -> dict[str, np.ndarray]:
     matrix[:, CENTRE_CHANNEL + 1 :] = (coverage / 255)[:, :, None, None]
     matrix[:, :3] *= 2
     matrix[:, :3] -= 1
-    return {"matrix": matrix, "statistics": np.ascontiguousarray(described.statistics)}
+    statistics = np.ascontiguousarray(described.statistics[:, : layout.statistics])
+    return {"matrix": matrix, "statistics": statistics, "motif": motif_views(described.motif)}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from varhone.genome.vcf import quoted
 from varhone.somatic.calls import Call
 from varhone.somatic.evidence import Support
+from varhone.somatic.odds import qual
 from varhone.somatic.rules import MIN_ALT_FRAGMENTS
-from varhone.somatic.scoring import qual
 
 SAMPLES = ("TUMOR", "NORMAL")
 _FIELDS = [
@@ -24,20 +24,20 @@ _FIELDS = [
 
 @dataclass(frozen=True)
 class Filters:
-    min_qual: float
+    min_log_odds: float
     min_normal_depth: int
 
     def failed_by(self, call: Call) -> list[str]:
         reasons = ["FewReads"] * (call.tumor.alt < MIN_ALT_FRAGMENTS)
         reasons += ["ThinNormal"] * (call.normal.depth < self.min_normal_depth)
         # Every failing record says LowQual: SomaticSeq takes any other filter for a full call.
-        return ["LowQual", *reasons] if reasons or qual(call.log_odds) < self.min_qual else []
+        return ["LowQual", *reasons] if reasons or call.log_odds < self.min_log_odds else []
 
 
 def header_lines(filters: Filters, sample_names: tuple[str | None, str | None]) -> list[str]:
     descriptions = {
         "PASS": "All filters passed",
-        "LowQual": f"QUAL below {filters.min_qual:g}, or another filter failed",
+        "LowQual": f"QUAL below {qual(filters.min_log_odds):.4g}, or another filter failed",
         "FewReads": f"Fewer than {MIN_ALT_FRAGMENTS} tumour fragments show the allele",
         "ThinNormal": f"Normal depth below {filters.min_normal_depth}: it may be germline",
     }
@@ -48,9 +48,9 @@ def header_lines(filters: Filters, sample_names: tuple[str | None, str | None]) 
 
 
 def record_line(call: Call, failed: list[str]) -> str:
-    (contig, position, ref, alt), log_odds, tumor, normal = call
+    (contig, position, ref, alt), log_odds, tumor, normal, _ = call
     info = f"TDP={tumor.depth};TVAF={_fraction(tumor)};NDP={normal.depth};NVAF={_fraction(normal)}"
-    fields = [contig, str(position + 1), ".", ref, alt, f"{qual(log_odds):.2f}", ";".join(failed) or "PASS"]
+    fields = [contig, str(position + 1), ".", ref, alt, f"{qual(log_odds):.4g}", ";".join(failed) or "PASS"]
     fields += [info if failed else f"SOMATIC;{info}", "GT:AD:DP:AF"]
     for genotype, support in (("0/1", tumor), ("0/0" if normal.depth else "./.", normal)):
         fields.append(f"{genotype}:{support.ref},{support.alt}:{support.depth}:{_fraction(support)}")

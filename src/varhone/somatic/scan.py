@@ -64,13 +64,13 @@ def scan(reads: Reads, stretch: Stretch, packed: np.ndarray, min_mapq: int) -> S
     pool, blocks = np.empty(2 * bases + _CODES + 1, np.uint8), scratch("blocks", (2, operations), np.int64)
     pool[:_CODES] = range(_CODES)
     differences = np.zeros((len(reads.table), 3), np.int32)
-    event_count, gap_count, block_count = _scan(
+    event_count, gap_count, block_count, pool_used = _scan(
         reads.data, reads.table, stretch, packed, min_mapq, events, gaps, pool, blocks, differences
     )
     gaps = gaps[:gap_count]
     starts, stops = np.sort(blocks[:, :block_count])
     gaps = gaps[np.argsort(gaps["id"], kind="stable")]
-    return Scan(np.sort(events[:event_count]), gaps, pool, differences, starts, stops)
+    return Scan(np.sort(events[:event_count]), gaps, pool[: pool_used + 1], differences, starts, stops)
 
 
 @helper
@@ -124,7 +124,7 @@ def _scan(
     pool: np.ndarray,
     blocks: np.ndarray,
     differences: np.ndarray,
-) -> tuple[int, int, int]:
+) -> tuple[int, int, int, int]:
     event_count = gap_count = block_count = 0
     pool_used = _CODES
     for row in range(len(table)):
@@ -186,7 +186,7 @@ def _scan(
         block_count += 1
         if read["mapq"] < min_mapq:
             event_count, gap_count, block_count = first_event, first_gap, first_block
-    return event_count, gap_count, block_count
+    return event_count, gap_count, block_count, pool_used
 
 
 @helper

@@ -1,14 +1,14 @@
-"""From a model's graphs to each candidate's log odds of being somatic, and from those to QUAL."""
-
-from typing import Any
+"""From a model's graphs to each candidate's log odds of being somatic."""
 
 import numpy as np
 
+from varhone.errors import InputError
 from varhone.files import PathArg
-from varhone.models.file import SHORT_READ_MODEL, load_model_for
+from varhone.models.file import LONG_READ_MODEL, SHORT_READ_MODEL, load_model_for
 from varhone.models.inference import Graph, softmax, usable
 from varhone.somatic.candidates import SUBSTITUTION
-from varhone.somatic.layout import LAYOUT, Described, network_inputs
+from varhone.somatic.layout import LAYOUTS, Described, Layout, network_inputs
+from varhone.somatic.odds import Calibration, log_odds_at
 
 TASK = "somatic"
 _NETWORK_BATCH = 64
@@ -16,11 +16,6 @@ _ROWS_AT_ONCE = 128
 _SIEVE_BATCH = 1024
 _MAX_CENTRE_ERROR = 3
 _IMPOSSIBLE = -30.0
-
-
-def qual(log_odds: np.ndarray | float) -> Any:
-    """The Phred-scaled probability of not being somatic, rounded as the VCF shows it."""
-    return np.round(10 / np.log(10) * np.logaddexp(0, log_odds), 2)
 
 
 class Sieve:
@@ -32,14 +27,15 @@ class Sieve:
 
 
 class Network:
-    def __init__(self, graph: bytes) -> None:
-        self._graph = Graph(graph, _NETWORK_BATCH)
+    def __init__(self, graph: bytes, layout: Layout) -> None:
+        self._graph, self._layout = Graph(graph, _NETWORK_BATCH), layout
 
     def log_odds(self, described: Described, kinds: np.ndarray) -> np.ndarray:
         scores = np.empty(len(kinds))
         for first in range(0, len(kinds), _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
-            outputs = self._graph(network_inputs(Described(*(column[rows] for column in described))))
+            batch = Described(*(column[rows] for column in described))
+            outputs = self._graph(network_inputs(batch, self._layout))
             has_heads = "type" in outputs
             scores[rows] = (
                 _from_heads(outputs, kinds[rows], described.centre[rows]) if has_heads else outputs["somatic"]
@@ -59,10 +55,25 @@ def _from_heads(outputs: dict[str, np.ndarray], kinds: np.ndarray, centres: np.n
 
 
 class SomaticModel:
-    def __init__(self, path: PathArg | None) -> None:
-        self.path = path or SHORT_READ_MODEL
-        model = load_model_for(TASK, [LAYOUT], self.path)
+    def __init__(self, path: PathArg | None, long_reads: bool) -> None:
+        self.path = path or (LONG_READ_MODEL if long_reads else SHORT_READ_MODEL)
+        self.file = model = load_model_for(TASK, LAYOUTS, self.path)
+        self.layout = LAYOUTS[model.layout]
+        if self.layout.long_reads != long_reads:
+            made_for, given = ("long", "short") if self.layout.long_reads else ("short", "long")
+            cause = f"is a model for {made_for} reads, and these are {given}"
+            raise InputError(self.path, cause, f"give a model for {given} reads, or none")
         with usable(self.path):
-            self.sieve, self.network = Sieve(model.graphs["sieve"]), Network(model.graphs["network"])
-            self.sieve_log_odds = model.thresholds["sieve_log_odds"]
-            self.pass_qual, self.report_qual = model.thresholds["pass_qual"], model.thresholds["report_qual"]
+            self.sieve, self.network = (
+                Sieve(model.graphs["sieve"]),
+                Network(model.graphs["network"], self.layout),
+            )
+            limits = model.thresholds
+            self.sieve_log_odds = limits["sieve_log_odds"]
+            self.pass_log_odds, self.report_log_odds = (
+                log_odds_at(limits[f"{n}_qual"]) for n in ("pass", "report")
+            )
+            self.is_calibrated = "slope" in limits
+            self.calibration = (
+                Calibration(limits["slope"], limits["shift"]) if self.is_calibrated else Calibration()
+            )

@@ -43,6 +43,41 @@ def _binomial(alt: np.ndarray, total: np.ndarray, fraction: np.ndarray | float) 
     return alt * np.log(fraction) + (total - alt) * np.log1p(-fraction)
 
 
+def against_rate(alt: np.ndarray, depth: np.ndarray, rate: np.ndarray) -> np.ndarray:
+    """The log likelihood ratio of the fraction seen to an expected one; negative where it is lower."""
+    fraction = alt / np.maximum(depth, 1)
+    return np.sign(fraction - rate) * abs(_binomial(alt, depth, fraction) - _binomial(alt, depth, rate))
+
+
+def against_shared(
+    alt: np.ndarray, depth: np.ndarray, normal_alt: np.ndarray, normal_depth: np.ndarray
+) -> np.ndarray:
+    """As `against_rate`, for the two samples' own fractions against one fraction in both."""
+    pooled = (alt + normal_alt) / np.maximum(depth + normal_depth, 1)
+    return against_rate(alt, depth, pooled) - against_rate(normal_alt, normal_depth, pooled)
+
+
+def long_evidence_features(tumor: np.ndarray, normal: np.ndarray) -> np.ndarray:
+    """More columns for long reads: how well reads fit, and the excess over the normal on each strand."""
+    columns = []
+    for sums in (tumor[:, REF], tumor[:, ALT], normal[:, REF], normal[:, ALT]):
+        fragments = np.maximum(sums[:, measure.FRAGMENTS], 1)
+        columns += [np.log1p(sums[:, measure.EXACT])]
+        columns += [sums[:, column] / fragments for column in (measure.MISFIT, measure.LEAD)]
+
+    def counted(column: int, among: int) -> list[np.ndarray]:
+        return [part for sums in (tumor, normal) for part in (sums[:, ALT, column], sums[:, :, among].sum(1))]
+
+    for column in (measure.FRAGMENTS, measure.GOOD, measure.EXACT, measure.SHOWS_GAP):
+        columns += [np.arcsinh(against_shared(*counted(column, measure.FRAGMENTS)))]
+    strands = [counted(strand, strand) for strand in (measure.FORWARD, measure.BACKWARD)]
+    columns += [*np.sort([np.arcsinh(against_shared(*strand)) for strand in strands], axis=0)]
+    columns += [*np.sort([(alt + 0.1) / (depth + 1) for alt, depth, _, _ in strands], axis=0)]
+    columns += [*np.sort([(alt + 0.1) / (depth + 1) for _, _, alt, depth in strands], axis=0)]
+    columns += [np.log1p(np.minimum(strands[0][1], strands[1][1]))]
+    return np.array(columns, np.float32).T
+
+
 def _likelihood_ratios(tumor: np.ndarray, normal: np.ndarray) -> list[np.ndarray]:
     """Somatic, with and without tumour in the normal, against error, germline and noise shared by both."""
     alt, depth = tumor[:, ALT, measure.FRAGMENTS], tumor[:, :, measure.FRAGMENTS].sum(1)

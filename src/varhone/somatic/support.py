@@ -14,12 +14,12 @@ from varhone.reads.records import (
     move_to,
     quality_at,
 )
-from varhone.somatic.candidates import DEL, INS
+from varhone.somatic.candidates import alt_length, ref_length
 
 REF, ALT, OTHER, SILENT = range(4)
 """SILENT reads say nothing either way, and so are not depth."""
 
-_FLANK = 12
+FLANK = 12
 _LONGEST_LAID = 300
 """Longer insertions are judged by the CIGAR alone; laying them out would reach beyond the halo."""
 _MISMATCH_CAP = 30
@@ -70,7 +70,7 @@ def _misfit(data: np.ndarray, read: Read, offset: int, codes: np.ndarray, at: in
 
 
 @helper
-def _diagonal(data: np.ndarray, read: Read, position: int) -> int:
+def diagonal(data: np.ndarray, read: Read, position: int) -> int:
     """Read offset minus reference position, at the point of the read's span nearest to `position`."""
     inside = min(max(position, read["start"]), read["end"] - 1)
     return locate(data, read, inside)[1] - inside
@@ -81,11 +81,10 @@ def _indel_misfit(
     data: np.ndarray, read: Read, offset: int, candidate: Read, pool: np.ndarray, codes: np.ndarray, at: int
 ) -> int:
     """The misfit to the indel's haplotype, from a flank before it to a flank after its repeat."""
-    inserted = candidate["length"] * (candidate["kind"] == INS)
-    resumes = at + _FLANK + candidate["length"] * (candidate["kind"] == DEL)
-    cost = _misfit(data, read, offset, codes, at, _FLANK)
-    cost += _misfit(data, read, offset + _FLANK, pool, candidate["pool_at"], inserted)
-    return cost + _misfit(data, read, offset + _FLANK + inserted, codes, resumes, candidate["tract"] + _FLANK)
+    inserted, resumes = alt_length(candidate), at + FLANK + ref_length(candidate)
+    cost = _misfit(data, read, offset, codes, at, FLANK)
+    cost += _misfit(data, read, offset + FLANK, pool, candidate["pool_at"], inserted)
+    return cost + _misfit(data, read, offset + FLANK + inserted, codes, resumes, candidate["tract"] + FLANK)
 
 
 @helper
@@ -98,11 +97,11 @@ def indel_support(
     and reads that end inside the repeat do not. `shows_gap` says that the scan saw this very indel in it.
     """
     position, tract, codes = candidate["position"], candidate["tract"], stretch.codes
-    inserted = candidate["length"] * (candidate["kind"] == INS)
-    first = position + 1 - _FLANK
-    past_repeat = position + 1 + candidate["length"] - inserted + tract
-    last, compared = past_repeat + _FLANK, 2 * _FLANK + tract + inserted
-    left, right = _diagonal(data, read, first), _diagonal(data, read, last - 1)
+    inserted = alt_length(candidate)
+    first = position + 1 - FLANK
+    past_repeat = position + 1 + ref_length(candidate) + tract
+    last, compared = past_repeat + FLANK, 2 * FLANK + tract + inserted
+    left, right = diagonal(data, read, first), diagonal(data, read, last - 1)
     has_left, has_right = read["start"] <= position, read["end"] > past_repeat
     offset = position + left if has_left else past_repeat - 1 + right
     offset = min(max(offset, 0), read["length"] - 1)

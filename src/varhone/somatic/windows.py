@@ -10,6 +10,7 @@ from varhone.genome.reference import Reference, Stretch
 from varhone.reads.alignments import Alignments
 from varhone.reads.records import Reads
 from varhone.reads.stream import ReadStream
+from varhone.somatic.rules import ReadType
 from varhone.somatic.scan import MISMATCHES, Scan, pack, scan
 
 HALO = 1000
@@ -36,15 +37,22 @@ class Window(NamedTuple):
     tumor: Sample
     normal: Sample
     min_mapq: int
+    read_type: ReadType = ReadType.SHORT
 
 
 class PairWalker:
     """Not thread-safe: give each thread its own."""
 
     def __init__(
-        self, tumor: Alignments, normal: Alignments, reference: Path, min_mapq: int, ignored_flags: int
+        self,
+        tumor: Alignments,
+        normal: Alignments,
+        reference: Path,
+        min_mapq: int,
+        ignored_flags: int,
+        read_type: ReadType = ReadType.SHORT,
     ) -> None:
-        self._reference, self._min_mapq = Reference(reference), min_mapq
+        self._reference, self._min_mapq, self._read_type = Reference(reference), min_mapq, read_type
         self._paths = tumor.path, normal.path
         self._tumor = ReadStream(tumor, reference, ignored_flags)
         self._normal = ReadStream(normal, reference, ignored_flags)
@@ -75,4 +83,4 @@ class PairWalker:
             if bases > _ENOUGH_BASES and scanned.differences[:, MISMATCHES].sum() > _MOST_MISMATCHES * bases:
                 cause = f"its reads near {contig}:{first + 1} largely differ from {self._reference.path}"
                 raise InputError(path, cause, "give the reference that they were aligned to, freshly indexed")
-        return Window(contig, start, stop, stretch, samples[0], samples[1], self._min_mapq)
+        return Window(contig, start, stop, stretch, samples[0], samples[1], self._min_mapq, self._read_type)

@@ -27,3 +27,4 @@ class Planting:
 
 
 DEFAULT_PLANTING = Planting()
+NOTHING_PLANTED = Planting(spacing=1 << 40)

@@ -4,8 +4,6 @@ DATA holds the public cohorts named below, each a folder with counts.tsv.gz.
 Examples and epochs in WORK are reused.
 """
 
-import argparse
-import logging
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import chain
@@ -21,6 +19,7 @@ from varhone.files import staged
 from varhone.genome.regions import Regions
 from varhone.models.file import CNV_MODEL
 from varhone.models.inference import as_columns
+from varhone.training.bundling import data_and_work
 from varhone.training.cnv import fit_polisher
 from varhone.training.cnv_examples import Split, planted_round
 
@@ -51,18 +50,10 @@ def _examples(data: Path, work: Path, name: str, first: int) -> Path:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path)
-    arguments = parser.parse_args()
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    arguments.work.mkdir(parents=True, exist_ok=True)
+    data, work = data_and_work(__doc__)
     jobs = [(name, first) for name, rounds in ROUNDS.items() for first in range(0, rounds, _ROUNDS_A_FILE)]
     with ProcessPoolExecutor() as pool:
-        files = [
-            np.load(path)
-            for path in pool.map(partial(_examples, arguments.data, arguments.work), *zip(*jobs, strict=True))
-        ]
+        files = [np.load(path) for path in pool.map(partial(_examples, data, work), *zip(*jobs, strict=True))]
     columns = {name: np.concatenate([file[name] for file in files]) for name in files[0]}
     torch.set_num_threads(1)
-    fit_polisher(columns, "contextual", None, arguments.work, 0, torch.device("cpu")).save(CNV_MODEL)
+    fit_polisher(columns, "contextual", None, work, 0, torch.device("cpu")).save(CNV_MODEL)

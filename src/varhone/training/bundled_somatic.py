@@ -4,19 +4,26 @@ DATA holds the public read sets named below, each a folder of BAMs with referenc
 Finished pairs, examples and epochs in WORK are reused.
 """
 
-import argparse
-import logging
 import random
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+import shutil
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import torch
+
 from varhone.models.file import SHORT_READ_MODEL
+from varhone.synth.artefacts import RandomErrors, add_artefacts
 from varhone.synth.mix import mix
-from varhone.synth.settings import Planting
+from varhone.synth.pair import PairFolder
+from varhone.synth.settings import NOTHING_PLANTED, Planting
 from varhone.synth.simulate import simulate_reference, simulate_sample
 from varhone.synth.spike import spike
+from varhone.training.bundling import Maker, data_and_work, examples_of
+from varhone.training.examples import FOLDS
+from varhone.training.folds import Trainer
+from varhone.training.pool import Pool
+from varhone.training.recipes import RECIPES
 
 # Sample: how many spiked pairs to make of it. Small and deep sets get more, as they are cheap and rare.
 SAMPLES = {
@@ -39,7 +46,30 @@ SAMPLES = {
     "hcc1954_wgs/tumor": 32,
     "exome_1kg_na12878_na12889/NA12878": 16,
     "exome_1kg_na12878_na12889/NA12889": 24,
+    "lancet_virtual_tumour/tumor": 0,
+    "hcc1954_wgs/normal": 0,
+    "hipstr_str_2x250/NA12878": 0,
+    "hipstr_str_2x250/NA12891": 0,
+    "colo829_hiseq4000_replicates/lib18": 4,
+    "colo829_hiseq4000_replicates/lib19": 4,
+    "strelka_demo/NA12891": 4,
+    "strelka_demo/NA12892": 4,
 }
+QUIET_SPLITS = 20
+FALSE_PER_MB = 1.0
+SETS_BY_FOLD = [
+    ["hg002_10x_chr20"],
+    ["na12878_novaseq_chr21_22", "hcc1954_wgs"],
+    ["na12878_brca1", "na12878_tiny_chr22", "hg00436_cyp2d6", "colo829_hiseq4000_replicates", "skbr3_wgs"],
+    ["na12878_novaseq_loci", "na12878_novaseq_repeats", "hcc1143_wes", "dream_set1_normal", "strelka_demo"],
+    [
+        "ashkenazi_abo_2x250",
+        "hipstr_str_2x250",
+        "lancet_virtual_tumour",
+        "dream_set3_normal",
+        "exome_1kg_na12878_na12889",
+    ],
+]
 # Folder, its people, and how many mixtures to make of each ordered two.
 MIXTURES = [
     ("ashkenazi_abo_2x250", ("HG002", "HG003", "HG004"), 6),
@@ -52,16 +82,26 @@ SIMULATIONS = [
     (70, 150_000, 150, 6),
     (90, 100_000, 100, 4),
     (200, 60_000, 150, 6),
-    (600, 25_000, 125, 6),
-    (2500, 8_000, 150, 6),
+    (600, 40_000, 125, 10),
+    (2500, 10_000, 150, 10),
 ]
-_NOTHING_PLANTED = Planting(spacing=1 << 40)
-Maker = Callable[[Path], object]
 
 
 def _planting(rng: random.Random, lowest: float) -> Planting:
     contamination = rng.choice([0, 0, rng.uniform(0, 0.08), rng.uniform(0.07, 0.15)])
     return Planting(spacing=rng.choice([130, 200, 350]), min_fraction=lowest, contamination=contamination)
+
+
+def _noisier(make: Maker, output: Path) -> None:
+    """With errors in the tumour's library only, which the two halves of one library never have."""
+    draft, rng = output.with_name(f"{output.name}-clean"), random.Random(output.name)
+    shutil.rmtree(draft, ignore_errors=True)
+    make(draft)
+    pair, errors = PairFolder(draft), RandomErrors(10 ** rng.uniform(-3.5, -2.3))
+    add_artefacts(pair.tumor, pair.reference, draft / "noisy.bam", [errors], rng.getrandbits(32))
+    for suffix in ("bam", "bam.bai"):
+        (draft / f"noisy.{suffix}").replace(draft / f"tumor.{suffix}")
+    draft.rename(output)
 
 
 def _real_pairs(data: Path) -> Iterator[tuple[str, Maker]]:
@@ -74,14 +114,12 @@ def _real_pairs(data: Path) -> Iterator[tuple[str, Maker]]:
         for seed in range(count):
             share = rng.uniform(0.35, 0.68)
             shares = {"tumor_share": share, "normal_share": (1 - share) * rng.choice([1, 1, 1, 1, 0.7])}
-            yield (
-                f"{name}-spiked{seed}",
-                partial(make, planting=_planting(rng, rng.choice([0.04, 0.1])), seed=seed, **shares),
-            )
-        for seed in range(100, 116):
+            spiked = partial(make, planting=_planting(rng, rng.choice([0.04, 0.1])), seed=seed, **shares)
+            yield f"{name}-spiked{seed}", partial(_noisier, spiked) if seed % 8 == 7 else spiked
+        for seed in range(100, 100 + QUIET_SPLITS):
             yield (
                 f"{name}-quiet{seed}",
-                partial(make, planting=_NOTHING_PLANTED, tumor_share=rng.uniform(0.45, 0.65), seed=seed),
+                partial(make, planting=NOTHING_PLANTED, tumor_share=rng.uniform(0.45, 0.65), seed=seed),
             )
 
 
@@ -125,29 +163,21 @@ def _simulated_pairs() -> Iterator[tuple[str, Maker]]:
             yield f"simulated-{depth}x-{seed}", partial(_simulated, depth, bases, read_length, seed)
 
 
-def make_pairs(data: Path, folder: Path) -> list[Path]:
-    folder.mkdir(parents=True, exist_ok=True)
-    makers = {
-        folder / name: make for name, make in [*_real_pairs(data), *_mixed_pairs(data), *_simulated_pairs()]
-    }
-    with ProcessPoolExecutor() as pool:
-        for job in [pool.submit(make, pair) for pair, make in makers.items() if not pair.exists()]:
-            job.result()
-    return list(makers)
+def makers(data: Path) -> dict[str, Maker]:
+    return dict([*_real_pairs(data), *_mixed_pairs(data), *_simulated_pairs()])
+
+
+def pool_by_set(data: Path, work: Path) -> Pool:
+    """Each read set lies whole in one fold, so that it is scored by a model that never saw its library."""
+    folds = {name: fold for fold, names in enumerate(SETS_BY_FOLD) for name in names}
+    examples = examples_of(makers(data), work).items()
+    return Pool(
+        [each.wholly_in(folds.get(name.split("-")[0], n % FOLDS)) for n, (name, each) in enumerate(examples)]
+    )
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path)
-    arguments = parser.parse_args()
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    pairs = make_pairs(arguments.data, arguments.work / "pairs")
-
-    from varhone.training.somatic import (
-        train_somatic,
-    )  # only now, so that the workers above need not load torch
-
-    train_somatic(
-        pairs, SHORT_READ_MODEL, work_dir=arguments.work / "cache", cross_validate=True, device="cpu"
-    )
+    data, work = data_and_work(__doc__)
+    pool = pool_by_set(data, work)
+    trainer = Trainer(pool, "compact", RECIPES["default"], None, work / "cache", 0, torch.device("cpu"))
+    trainer.model(cross_validate=True, false_per_mb=FALSE_PER_MB).save(SHORT_READ_MODEL)

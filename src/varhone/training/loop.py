@@ -5,14 +5,16 @@ import io
 import logging
 import math
 import re
+import shutil
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import onnx  # noqa: F401  (export needs it: better to fail before training than after)
+import onnx
 import torch
 
 from varhone.errors import InputError, require_choice
@@ -33,6 +35,10 @@ class Trainable(torch.nn.Module):
 
     def loss(self, batch: Batch) -> torch.Tensor:
         raise NotImplementedError
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """For the optimizer. Each group learns at its `pace` times the recipe's rate."""
+        return [{"params": list(self.parameters()), "pace": 1.0}]
 
 
 @dataclass(frozen=True)
@@ -80,7 +86,7 @@ def fit(
         network.train()
         for step, batch in enumerate(batches):
             for group in optimizer.param_groups:
-                group["lr"] = _learning_rate(recipe, len(losses) + (step + 1) / len(batches))
+                group["lr"] = group["pace"] * _learning_rate(recipe, len(losses) + (step + 1) / len(batches))
             optimizer.zero_grad()
             loss_of(batch).backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
@@ -108,8 +114,8 @@ def work_folder(output: Path, chosen: PathArg | None) -> Iterator[Path]:
     yield folder
     if not chosen:
         for file in folder.iterdir():
-            if re.fullmatch(r"[0-9a-f]{16}\.(json|labels|matrices|pt)", file.name):
-                file.unlink()
+            if re.fullmatch(r"[0-9a-f]{16}\.(json|labels|matrices|rows|pt|pair)", file.name):
+                (shutil.rmtree if file.is_dir() else Path.unlink)(file)
         with suppress(OSError):
             folder.rmdir()
 
@@ -120,8 +126,10 @@ def _split(rows: np.ndarray, size: int) -> list[np.ndarray]:
 
 def _optimizer(network: Trainable, recipe: Recipe) -> torch.optim.Optimizer:
     if recipe.optimizer == "sgd":
-        return torch.optim.SGD(network.parameters(), recipe.learning_rate, momentum=0.9)
-    return torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay)
+        return torch.optim.SGD(network.parameter_groups(), recipe.learning_rate, momentum=0.9)
+    return torch.optim.AdamW(
+        network.parameter_groups(), recipe.learning_rate, weight_decay=recipe.weight_decay
+    )
 
 
 def _learning_rate(recipe: Recipe, epoch: float) -> float:
@@ -131,6 +139,13 @@ def _learning_rate(recipe: Recipe, epoch: float) -> float:
         return recipe.learning_rate
     done = epoch / recipe.epochs
     return recipe.learning_rate * min(done / 0.05, (1 + math.cos(math.pi * done)) / 2)
+
+
+def weights_in(graph: bytes) -> dict[str, torch.Tensor]:
+    """What `export` stored, by the names that the network gave it."""
+    stored = onnx.load_from_string(graph).graph.initializer
+    inside = (each for each in stored if each.data_location != onnx.TensorProto.EXTERNAL)
+    return {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in inside}
 
 
 def export(network: Trainable, example: Mapping[str, np.ndarray]) -> bytes:

@@ -1,15 +1,18 @@
 """The examples of all pairs as the data sets that the sieve and the network train on."""
 
+from functools import cached_property
+
 import numpy as np
 
-from varhone.somatic.layout import COUNT_FEATURES, Described, network_inputs
-from varhone.somatic.matrix import STORED_CHANNELS, WIDTH
-from varhone.somatic.pileup import ROWS
-from varhone.training.examples import PairExamples
+from varhone.somatic import scoring
+from varhone.somatic.layout import Described, network_inputs
+from varhone.training.examples import PairExamples, row_type
 from varhone.training.loop import Dataset
 from varhone.training.recipes import Recipe
 
 _NOT_SOMATIC = 2
+_ROWS_AT_ONCE = 10_000
+_TYPICAL_ROWS = 200_000
 
 
 def evidence_weights(labels: np.ndarray) -> np.ndarray:
@@ -25,31 +28,48 @@ def evidence_weights(labels: np.ndarray) -> np.ndarray:
 
 
 class Pool:
-    """Rows are numbered across pairs. Matrices stay on disk."""
+    """Rows are numbered across pairs. Only labels are held in memory; the rest is mapped from disk."""
 
     def __init__(self, pairs: list[PairExamples]) -> None:
         sizes = [len(pair.labels) for pair in pairs]
         self.labels = np.concatenate([pair.labels for pair in pairs])
         self.pair_of = np.repeat(np.arange(len(pairs)), sizes)
-        self._firsts = np.cumsum([0, *sizes])
-        self.pairs = pairs
+        self.pairs, self.layout = pairs, pairs[0].layout
+        self._stored_at = np.concatenate([pair.first_row + np.arange(len(pair.labels)) for pair in pairs])
+
+    @cached_property
+    def _store(self) -> np.ndarray:
+        return np.memmap(self.pairs[0].store, row_type(self.layout), "r", shape=self._stored_at.max() + 1)
 
     def described(self, rows: np.ndarray) -> Described:
-        labels, pairs = self.labels[rows], self.pair_of[rows]
-        matrices = np.empty((len(rows), STORED_CHANNELS, ROWS, WIDTH), np.uint8)
-        for index, (pair, row) in enumerate(
-            zip(pairs.tolist(), (rows - self._firsts[pairs]).tolist(), strict=True)
-        ):
-            self.pairs[pair].read_matrix(row, matrices[index])
-        return Described(matrices, labels["centre"], labels["coverage"], labels["statistics"])
+        stored = self._store.take(self._stored_at[rows])
+        return Described(*(stored[field] for field in Described._fields))
+
+    def _counts(self, rows: np.ndarray) -> np.ndarray:
+        return self._store["statistics"][:, : self.layout.counts][self._stored_at[rows]]
+
+    def typical_statistics(self, among: np.ndarray) -> np.ndarray:
+        rows = np.flatnonzero(among)
+        return self._store["statistics"][self._stored_at[rows[:: len(rows) // _TYPICAL_ROWS + 1]]]
+
+    def sieve_log_odds(self, graph: bytes, rows: np.ndarray) -> np.ndarray:
+        sieve = scoring.Sieve(graph)
+        return np.concatenate([sieve.log_odds(self._counts(piece)) for piece in _in_pieces(rows)])
+
+    def network_log_odds(self, graph: bytes, rows: np.ndarray) -> np.ndarray:
+        network, kinds = scoring.Network(graph, self.layout), self.labels["kind"]
+        return np.concatenate(
+            [network.log_odds(self.described(piece), kinds[piece]) for piece in _in_pieces(rows)]
+        )
 
     def for_sieve(self, held_back: np.ndarray) -> Dataset:
         def load(rows: np.ndarray) -> dict[str, np.ndarray]:
-            labels = self.labels[rows]
-            counts, somatic = labels["statistics"][:, :COUNT_FEATURES], labels["somatic"].astype(np.float32)
-            return {"counts": counts.copy(), "somatic": somatic, "weight": labels["stands_for"].copy()}
+            somatic, weight = self.labels["somatic"][rows].astype(np.float32), self.labels["stands_for"][rows]
+            return {"counts": self._counts(rows), "somatic": somatic, "weight": weight}
 
-        return Dataset(load, lambda _: np.flatnonzero(~held_back), np.flatnonzero(held_back))
+        return Dataset(
+            load, lambda _: np.flatnonzero(~held_back), _watched(np.ones_like(held_back), held_back)
+        )
 
     def for_network(self, held_back: np.ndarray, sieved_in: np.ndarray, recipe: Recipe) -> Dataset:
         somatic = self.labels["somatic"]
@@ -81,12 +101,24 @@ class Pool:
             "weight": weights(types),
             "length_weight": weights(lengths),
         }
-        targets |= {"somatic": somatic.astype(np.float32), "centre": self.labels["centre"].astype(np.float32)}
+        targets["somatic"] = somatic.astype(np.float32)
+
+        def load(rows: np.ndarray) -> dict[str, np.ndarray]:
+            described = self.described(rows)
+            batch = network_inputs(described, self.layout) | {"centre": described.centre.astype(np.float32)}
+            return batch | {name: column[rows] for name, column in targets.items()}
+
         return Dataset(
-            lambda rows: (
-                network_inputs(self.described(rows))
-                | {name: column[rows] for name, column in targets.items()}
-            ),
+            load,
             lambda generator: np.r_[positives, generator.choice(negatives, drawn, replace=False)],
-            np.flatnonzero(shown & held_back),
+            _watched(shown, held_back),
         )
+
+
+def _watched(shown: np.ndarray, held_back: np.ndarray) -> np.ndarray:
+    """The rows whose loss picks the best epoch: some training rows, when nothing is held back."""
+    return np.flatnonzero(shown & held_back) if held_back.any() else np.flatnonzero(shown)[::20]
+
+
+def _in_pieces(rows: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)

@@ -29,6 +29,9 @@ RECIPES = {
         "sgd", 0.01, batch=1000, epochs=1000, patience=50, negatives_per_positive=2, balance_classes=True
     ),
 }
+TUNING_RECIPE = Recipe(
+    "adamw", 1e-2, batch=256, epochs=8, patience=8, weight_decay=0.1, weigh_by_evidence=True
+)
 SIEVE_RECIPE = Recipe("adamw", 1e-2, batch=512, epochs=10, patience=5, weight_decay=0.3)
 CNV_RECIPES = {
     "contextual": Recipe("adamw", 4e-3, batch=256, epochs=20, patience=10, weight_decay=0.1),

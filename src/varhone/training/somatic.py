@@ -1,37 +1,39 @@
-"""Training a somatic model from labelled pairs: the sieve, then the network, then the thresholds."""
+"""Training a somatic model: what it learns from, and what it starts from."""
 
-import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from varhone import __version__
 from varhone.errors import InputError, require_choice, require_range
 from varhone.execution.workers import Progress, thread_count
-from varhone.files import PathArg, check_output
+from varhone.files import PathArg, check_output, input_file
 from varhone.models.file import Model
-from varhone.somatic import scoring
-from varhone.somatic.layout import COUNT_FEATURES, LAYOUT
+from varhone.somatic.layout import Layout
+from varhone.somatic.scoring import SomaticModel
 from varhone.synth.pair import PairFolder
-from varhone.training.examples import BLOCK, FOLDS, pair_examples
-from varhone.training.loop import Dataset, Trainable, choose_device, export, fit, work_folder
+from varhone.training.examples import BLOCK, FOLDS, LabelledPair, pair_examples
+from varhone.training.folds import Trainer
+from varhone.training.lab import lab_pairs
+from varhone.training.loop import choose_device, work_folder
 from varhone.training.pool import Pool
-from varhone.training.recipes import RECIPES, SIEVE_RECIPE, Recipe
-from varhone.training.somatic_networks import ARCHITECTURES, Sieve
-from varhone.training.validation import Validation
-
-_SIEVE_LOSS = 0.002
-"""The share of true candidates that the sieve may drop."""
+from varhone.training.recipes import RECIPES, TUNING_RECIPE
+from varhone.training.somatic_networks import ARCHITECTURES
 
 
 def train_somatic(
     pairs: Sequence[PathArg],
     output: PathArg,
     *,
+    normal: PathArg | None = None,
+    tumor: PathArg | None = None,
+    truth: PathArg | None = None,
+    reference: PathArg | None = None,
+    regions: PathArg | None = None,
+    base_model: PathArg | None = None,
+    from_scratch: bool = False,
     architecture: str = "compact",
     recipe: str = "default",
     epochs: int | None = None,
@@ -43,96 +45,92 @@ def train_somatic(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Model:
-    """Train on pair folders and write one model file. A fifth of the regions is held back for validation.
+    """Tune the bundled model, or `base_model`, and write one model file.
 
-    `cross_validate` trains four more models, one without each other fifth, so that the PASS threshold and the
-    scores rest on all the regions. Examples and checkpoints go to `work_dir`, and the same call resumes from
-    them. It defaults to OUTPUT.work, which is removed on success.
+    It learns from `pairs`, which are pair folders and may be none, and from a lab's own reads: a `normal`
+    alone is split and spiked; with a `tumor` the two are pooled first; with a `truth` too they are taken as
+    they are. `from_scratch` starts from random weights, as the paper's architecture and recipe always do.
+
+    A fifth of the regions is held back. `cross_validate` holds back each fifth in turn, so that the threshold
+    and the scores rest on all the regions, and then trains on all. Examples and checkpoints go to `work_dir`,
+    and the same call resumes from them. It defaults to OUTPUT.work, which is removed on success.
     """
     require_choice("architecture", architecture, ARCHITECTURES)
     require_choice("recipe", recipe, RECIPES)
-    plan = RECIPES[recipe] if epochs is None else replace(RECIPES[recipe], epochs=epochs)
+    tunes = not from_scratch and (architecture, recipe) == ("compact", "default")
+    plan = TUNING_RECIPE if tunes else RECIPES[recipe]
+    plan = plan if epochs is None else replace(plan, epochs=epochs)
     require_range("epochs", plan.epochs, 1)
     require_range("false_per_mb", false_per_mb, 0, 1e6)
     require_range("seed", seed, 0, 1e18)
+    if base_model and not tunes:
+        raise InputError(
+            base_model, "cannot be tuned with these options", "leave out the base model, or them"
+        )
+    _check_sources(pairs, normal, tumor, truth, reference, regions)
     output, threads, where = Path(output), thread_count(threads), choose_device(device)
-    folders = [PairFolder(Path(pair)) for pair in pairs]
-    check_output(output, [file for folder in folders for file in folder.files])
+    labelled = [LabelledPair(*PairFolder(Path(pair)).files) for pair in pairs]
+    check_output(
+        output, [normal, tumor, truth, reference, regions, base_model, *(f for p in labelled for f in p)]
+    )
     torch.set_num_threads(threads)
 
     with work_folder(output, work_dir) as work:
+        if normal and reference and tumor and truth:
+            files = input_file(tumor), input_file(normal), input_file(reference), input_file(truth)
+            labelled.append(LabelledPair(*files, input_file(regions) if regions else None))
+        elif normal and reference:
+            labelled += lab_pairs(normal, tumor, reference, regions, work, seed, threads)
         examples = []
-        for folder in folders:
-            examples.append(pair_examples(folder, work, threads))
+        for pair in labelled:
+            examples.append(pair_examples(pair, work, threads))
+            if examples[-1].layout != examples[0].layout:
+                cause = f"and {labelled[0].tumor} are not both of short reads or both of long ones"
+                raise InputError(pair.tumor, cause, "train a model for each")
             if progress:
-                progress(len(examples), len(folders))
-        pool, folds = Pool(examples), FOLDS if cross_validate else 1
-        for fold in range(folds):
-            if len(np.unique(2 * (pool.labels["fold"] == fold) + pool.labels["somatic"])) < 4:
-                cause = "the training and the validation regions each need both true and false candidates"
-                remedy = f"give pairs with variants over {2 * FOLDS * BLOCK} bases or more"
-                raise InputError(", ".join(map(str, pairs)) or "pairs", cause, remedy)
-
-        log_odds = np.full(len(pool.labels), np.nan)
-        trainer = _FoldTrainer(pool, architecture, plan, work, seed, where)
-        shipped, *_ = [trainer.train(fold, log_odds) for fold in range(folds)]
-        validation = Validation(pool, folds, log_odds)
-        thresholds = {"sieve_log_odds": shipped.sieve_log_odds, **validation.thresholds(false_per_mb)}
-        card = {
-            "trained_with": f"varhone {__version__}",
-            "architecture": architecture,
-            "parameters": shipped.parameters,
-            "recipe": {"name": recipe, **asdict(plan)},
-            "seed": seed,
-            "pairs": len(folders),
-            "true_training_candidates": int(pool.labels["somatic"][pool.labels["fold"] > 0].sum()),
-            "validation_losses": [round(loss, 6) for loss in shipped.losses],
-            "validation": {"folds": folds, **validation.scores(thresholds["pass_qual"])},
-        }
-        model = Model(scoring.TASK, LAYOUT, shipped.graphs, thresholds, card)
+                progress(len(examples), len(labelled))
+        pool = Pool(examples)
+        _require_both_classes(
+            pool, FOLDS if cross_validate else 1, truth or normal or ", ".join(map(str, pairs))
+        )
+        base = _tunable(base_model, pool.layout) if tunes else None
+        model = Trainer(pool, architecture, plan, base, work, seed, where).model(cross_validate, false_per_mb)
         model.save(output)
     return model
 
 
-class _Trained(NamedTuple):
-    graphs: dict[str, bytes]
-    sieve_log_odds: float
-    parameters: int
-    losses: list[float]
+def _check_sources(
+    pairs: Sequence[PathArg],
+    normal: PathArg | None,
+    tumor: PathArg | None,
+    truth: PathArg | None,
+    reference: PathArg | None,
+    regions: PathArg | None,
+) -> None:
+    if truth and not tumor:
+        raise InputError(truth, "is the truth of no tumour", "give the tumour and its normal too")
+    if normal and not reference:
+        raise InputError(normal, "comes without a reference", "give the FASTA that it was aligned to")
+    if not normal and (stray := tumor or reference or regions):
+        raise InputError(
+            stray, "is only used with a normal sample", "give the normal too, or only pair folders"
+        )
+    if not (normal or pairs):
+        raise InputError("training", "has nothing to learn from", "give a normal sample, or pair folders")
 
 
-@dataclass(frozen=True)
-class _FoldTrainer:
-    pool: Pool
-    architecture: str
-    recipe: Recipe
-    work: Path
-    seed: int
-    device: torch.device
+def _require_both_classes(pool: Pool, folds: int, source: PathArg) -> None:
+    for fold in range(folds):
+        if len(np.unique(2 * (pool.labels["fold"] == fold) + pool.labels["somatic"])) < 4:
+            cause = "the training and the validation regions each need both true and false candidates"
+            raise InputError(
+                source, cause, f"give reads with variants over {2 * FOLDS * BLOCK} bases or more"
+            )
 
-    def train(self, fold: int, log_odds: np.ndarray) -> _Trained:
-        """Train without one fold, and score its rows into `log_odds` with the exported graphs."""
-        labels = self.pool.labels
-        held_back, counts = labels["fold"] == fold, labels["statistics"][:, :COUNT_FEATURES]
-        torch.manual_seed(self.seed)
-        sieve, _ = self._fit(Sieve(counts[~held_back]), self.pool.for_sieve(held_back), SIEVE_RECIPE, fold)
-        sieve_log_odds = scoring.Sieve(sieve).log_odds(counts)
-        threshold = float(np.quantile(sieve_log_odds[labels["somatic"]], _SIEVE_LOSS, method="lower"))
-        sieved_in = sieve_log_odds >= threshold
 
-        torch.manual_seed(self.seed)
-        network = ARCHITECTURES[self.architecture](labels["statistics"][~held_back])
-        data = self.pool.for_network(held_back, sieved_in, self.recipe)
-        graph, losses = self._fit(network, data, self.recipe, fold)
-        log_odds[held_back] = -np.inf
-        exported = scoring.Network(graph)
-        for rows in np.array_split(np.flatnonzero(held_back & sieved_in), len(labels) // 10_000 + 1):
-            log_odds[rows] = exported.log_odds(self.pool.described(rows), labels["kind"][rows])
-        parameters = sum(weights.numel() for weights in network.parameters())
-        return _Trained({"sieve": sieve, "network": graph}, threshold, parameters, losses)
-
-    def _fit(self, network: Trainable, data: Dataset, recipe: Recipe, fold: int) -> tuple[bytes, list[float]]:
-        run = __version__, [pair.key for pair in self.pool.pairs], self.seed, fold, network, recipe
-        checkpoint = self.work / f"{hashlib.sha256(repr(run).encode()).hexdigest()[:16]}.pt"
-        losses = fit(network, data, recipe, checkpoint, self.seed, self.device)
-        return export(network, data.load(data.validation[:2])), losses
+def _tunable(path: PathArg | None, layout: Layout) -> SomaticModel:
+    base = SomaticModel(path, layout.long_reads)
+    if base.layout != layout or base.file.card.get("architecture") != "compact":
+        cause = f"is not a compact model of the layout {layout.name}, so it calls but cannot be tuned"
+        raise InputError(base.path, cause, "leave it out to tune the bundled model")
+    return base

@@ -1,6 +1,7 @@
 """The somatic architectures, and the sieve that stands before them."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,9 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from varhone.somatic.layout import CENTRE_CHANNEL, CHANNELS
+from varhone.somatic.motifs import VIEW
 from varhone.somatic.pileup import AS, NM, PROPER, XS
 from varhone.training.layers import Standardise
-from varhone.training.loop import Batch, Trainable
+from varhone.training.loop import Batch, Trainable, weights_in
 
 
 class _Binary(Trainable):
@@ -47,7 +49,7 @@ class Compact(_Binary):
     tags and flags, which differ between aligners.
     """
 
-    inputs = ("matrix", "statistics")
+    inputs: tuple[str, ...] = ("matrix", "statistics")
     _FILTERS = 12
 
     def __init__(self, statistics: np.ndarray) -> None:
@@ -76,6 +78,44 @@ class Compact(_Binary):
         if self.training:  # jitter keeps the network from recognising sites that it has seen
             numbers = numbers + 0.1 * torch.randn_like(numbers)
         return self.head(torch.cat([seen, numbers], 1))[:, 0]
+
+
+class Tuned(Compact):
+    """A trained compact network that goes on learning slowly, and a new branch that learns a lab's artefacts.
+
+    The branch sees the bases and strands that the rest is blind to. Its odds against an artefact cap those
+    of being somatic, however many reads show the allele: so they hold at depths that tuning never saw.
+    """
+
+    inputs = ("matrix", "statistics", "motif")
+    _SLOW = 0.01
+    _UNSUSPECTED = 9.0
+
+    def __init__(self, statistics: np.ndarray) -> None:
+        super().__init__(statistics)
+        self.branch = nn.ModuleDict(
+            {"motif": nn.Conv1d(VIEW, 32, 1), "numbers": nn.Linear(statistics.shape[1], 32)}
+        )
+        self.branch["suspicion"] = nn.Linear(32, 1)
+
+    @classmethod
+    def from_graph(cls, graph: bytes, statistics: np.ndarray) -> "Tuned":
+        network, weights = cls(statistics), weights_in(graph)
+        missing = network.load_state_dict(weights, strict=False).missing_keys
+        if any(not name.startswith("branch.") for name in missing):
+            raise ValueError(f"no weights for {missing}")
+        return network
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        old = [weights for name, weights in self.named_parameters() if not name.startswith("branch.")]
+        return [{"params": old, "pace": self._SLOW}, {"params": list(self.branch.parameters()), "pace": 1.0}]
+
+    def forward(self, matrix: Tensor, statistics: Tensor, motif: Tensor) -> Tensor:  # type: ignore[override]
+        numbers = self.branch["numbers"](0.1 * self.standardise(statistics))
+        on_each_strand = (self.branch["motif"](motif.transpose(1, 2)) + numbers[:, :, None]).relu()
+        cap = self._UNSUSPECTED - self.branch["suspicion"](on_each_strand.amax(2))[:, 0]
+        log_odds = super().forward(matrix, statistics)
+        return log_odds - functional.softplus(log_odds - cap)
 
 
 class _Residual(nn.Module):

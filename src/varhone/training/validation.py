@@ -1,61 +1,79 @@
-"""A somatic model's PASS threshold and scores, from candidates in regions that it did not train on."""
+"""A somatic model's calibration, PASS threshold and scores, from candidates that it did not train on."""
 
 from typing import Any
 
 import numpy as np
 
 from varhone.somatic.candidates import SUBSTITUTION
-from varhone.somatic.scoring import qual
+from varhone.somatic.odds import MUTATIONS_PER_MB, Calibration
 from varhone.training.pool import Pool
 
-_NEAR_MISS = 5.0
-"""How far below passing, in log odds, a record is still written."""
+_SLOPE_SPREAD = 0.3
+"""How far from 1 the slope is expected to be: it decides where false calls are too few to."""
 
 
 class Validation:
-    """`log_odds` holds the scores of the first `folds` folds: minus infinity for what the sieve dropped."""
+    """`raw` holds the network's own scores of the first `folds` folds: minus infinity where sieved out."""
 
-    def __init__(self, pool: Pool, folds: int, log_odds: np.ndarray) -> None:
+    def __init__(self, pool: Pool, folds: int, raw: np.ndarray) -> None:
         rows = np.flatnonzero(pool.labels["fold"] < folds)
-        self._labels = pool.labels[["somatic", "kind", "may_pass", "stands_for"]][rows]
-        self._log_odds = log_odds[rows]
+        self._labels, self._raw = pool.labels[rows], raw[rows]
         self._truths = np.sum([pair.truths[:folds] for pair in pool.pairs], axis=(0, 1)).tolist()
         # Planted variants are hundreds of times denser than real ones, and so are the false calls that
         # their edited reads cause. So pairs without any measure the background alone, if there are some.
         quiet = [number for number, pair in enumerate(pool.pairs) if not pair.truths.any()]
         background = quiet or list(range(len(pool.pairs)))
-        self._bases = int(sum(pool.pairs[number].bases[:folds].sum() for number in background))
+        self.megabases = sum(int(pool.pairs[number].bases[:folds].sum()) for number in background) / 1e6
         self._background = np.isin(pool.pair_of[rows], background) & ~self._labels["somatic"]
 
-    def thresholds(self, false_per_mb: float) -> dict[str, float]:
-        """The loosest PASS threshold that keeps to `false_per_mb`, but never below even odds."""
-        false = np.sort(self._log_odds[self._background & self._labels["may_pass"]])[::-1]
-        allowed = int(false_per_mb * self._bases / 1e6)
-        highest_failing = float(false[allowed:].max(initial=0))
-        return {
-            "pass_qual": round(float(qual(highest_failing)) + 0.01, 2),
-            "report_qual": max(float(qual(highest_failing - _NEAR_MISS)), 0.1),
-        }
+    def loosest_threshold(self, false_per_mb: float) -> float:
+        """The lowest raw score that keeps to `false_per_mb`, but never below even odds."""
+        false = self._background & self._labels["may_pass"]
+        order = np.argsort(-self._raw[false])
+        too_many = np.cumsum(self._labels["stands_for"][false][order]) > false_per_mb * self.megabases
+        return float(self._raw[false][order][too_many].max(initial=0)) + 0.001
 
-    def scores(self, pass_qual: float) -> dict[str, Any]:
-        """Where true variants are lost, stage by stage, and how many false ones get through."""
-        labels, sieved_in = self._labels, self._log_odds > -np.inf
-        passed = labels["may_pass"] & (qual(self._log_odds) >= pass_qual)
+    def calibration(self) -> Calibration:
+        """Logistic regression, with the true variants weighed down to as many as a real tumour would have."""
+        somatic = self._labels["somatic"]
+        rows = (somatic | self._background) & self._labels["may_pass"] & np.isfinite(self._raw)
+        each_true = MUTATIONS_PER_MB * self.megabases / sum(self._truths)
+        weights = np.where(somatic, each_true, self._labels["stands_for"])[rows]
+        inputs = np.column_stack([self._raw[rows], np.ones(len(weights))])
+        expected, firmness = np.array([1, np.log(each_true)]), np.diag([_SLOPE_SPREAD**-2, 0.1])
+        fitted = expected.copy()
+        for _ in range(100):
+            chance = (1 + np.tanh(inputs @ fitted / 2)) / 2
+            slope = inputs.T @ (weights * (chance - somatic[rows])) + firmness @ (fitted - expected)
+            curvature = (inputs.T * weights * chance * (1 - chance)) @ inputs + firmness
+            step = np.linalg.solve(curvature, slope)
+            fitted -= step / max(1, abs(step[0]) / 0.1, abs(step[1]))  # Newton's full step can overshoot
+        return Calibration(*fitted.tolist())
+
+    def scores(self, threshold: float) -> dict[str, Any]:
+        """Where true variants are lost, stage by stage, and how many false ones get past a raw score."""
+        labels, sieved_in = self._labels, self._raw > -np.inf
+        passed = labels["may_pass"] & (self._raw >= threshold)
+
+        def count(rows: np.ndarray) -> int:
+            return int(labels["stands_for"][rows].sum(dtype=float))
+
         scores: dict[str, Any] = {}
         for name, truths in zip(("snv", "indel"), self._truths, strict=True):
             own = (labels["kind"] == SUBSTITUTION) == (name == "snv")
             true = own & labels["somatic"]
             scores[name] = {
                 "truth": truths,
-                "lost_to_candidate_rules": truths - int(true.sum()),
-                "lost_to_sieve": int((true & ~sieved_in).sum()),
-                "passed": int((true & passed).sum()),
-                "false": int((own & ~true & passed).sum()),
+                "lost_to_candidate_rules": truths - count(true),
+                "lost_to_sieve": count(true & ~sieved_in),
+                "passed": count(true & passed),
+                "false": count(own & ~true & passed),
             }
         scores["background"] = {
-            "bases": self._bases,
-            "candidates": int(labels["stands_for"][self._background].sum()),
-            "past_sieve": int(labels["stands_for"][self._background & sieved_in].sum()),
-            "false": int((self._background & passed).sum()),
+            "bases": round(1e6 * self.megabases),
+            "candidates": count(self._background),
+            "past_sieve": count(self._background & sieved_in),
+            "false": count(self._background & passed),
+            "distinct_false_sites": len(np.unique(labels["site"][self._background & passed])),
         }
         return scores

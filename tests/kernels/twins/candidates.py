@@ -14,7 +14,7 @@ def candidates(reads, rules):
         elif len(allele.inserted) + allele.deleted == 1:
             enough = fraction >= rules.short_indel_min_fraction or count >= rules.short_indel_min_reads
         else:
-            enough = fraction >= rules.long_indel_min_fraction
+            enough = fraction >= rules.long_indel_min_fraction or count >= rules.long_indel_min_reads
         if enough:
             passed.add(allele)
     return passed

@@ -76,14 +76,15 @@ def _explain_clip(bases, qualities, reference, clipped, aligned):
         return None
     inserted, examined = max(-shift, 0), clipped + min(aligned, 2 * SEED)
 
-    def errors(outer):
+    def errors(outer, first=0, last=examined):
         haplotype = reference[400 - shift :][:outer] + bases[outer : outer + inserted]
         haplotype += reference[400 + len(haplotype) :]
-        laid = zip(bases[:examined], haplotype, qualities, strict=False)
+        laid = list(zip(bases[:examined], haplotype, qualities, strict=False))[first:last]
         return sum(base != expected and quality >= 13 for base, expected, quality in laid)
 
     outer = min(range(SEED, examined - inserted), key=errors, default=SEED)
-    fits = errors(outer) <= 1 + clipped // 40 and outer + inserted + SEED <= clipped + aligned
+    beside = min(errors(outer, outer - 8, outer + inserted + 8), 5) * (abs(shift) >= 5)
+    fits = errors(outer) - beside <= 1 + clipped // 40 and outer + inserted + SEED <= clipped + aligned
     return (outer, shift) if fits else None
 
 

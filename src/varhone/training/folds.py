@@ -1,0 +1,128 @@
+"""From a pool of examples to a somatic model: the sieve, then the network, then the thresholds."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from varhone import __version__
+from varhone.models.file import Model
+from varhone.somatic import scoring
+from varhone.somatic.odds import Calibration, qual
+from varhone.training.examples import FOLDS
+from varhone.training.loop import Dataset, Trainable, export, fit
+from varhone.training.pool import Pool
+from varhone.training.recipes import SIEVE_RECIPE, Recipe
+from varhone.training.somatic_networks import ARCHITECTURES, Sieve, Tuned
+from varhone.training.validation import Validation
+
+_SIEVE_LOSS = {False: 0.002, True: 0.01}
+"""The share of true candidates that the sieve may drop, of short reads and of long ones."""
+_NEAR_MISS = 5.0
+"""How far below passing, in the network's own log odds, a record is still written."""
+_ENOUGH_FALSE_CALLS = 10
+"""A threshold that rests on fewer would be noisier than the one that a tuned model inherits."""
+
+
+class _Trained(NamedTuple):
+    graphs: dict[str, bytes]
+    sieve_log_odds: float
+    parameters: int
+    losses: list[float]
+
+
+@dataclass(frozen=True)
+class Trainer:
+    pool: Pool
+    architecture: str
+    recipe: Recipe
+    base: scoring.SomaticModel | None
+    """The model to tune; without one, training starts from random weights."""
+    work: Path
+    seed: int
+    device: torch.device
+
+    def model(self, cross_validate: bool, false_per_mb: float) -> Model:
+        pool, folds = self.pool, FOLDS if cross_validate else 1
+        raw = np.full(len(pool.labels), np.nan)
+        for fold in range(folds):
+            trained = self._train(fold)
+            self._score(trained.graphs, trained.sieve_log_odds, fold, raw)
+        if cross_validate:
+            trained = self._train(FOLDS)
+        validation = Validation(pool, folds, raw)
+        threshold, calibration = validation.loosest_threshold(false_per_mb), validation.calibration()
+        card: dict[str, object] = {
+            "trained_with": f"varhone {__version__}",
+            "architecture": self.architecture,
+            "parameters": trained.parameters,
+            "recipe": asdict(self.recipe),
+            "seed": self.seed,
+            "pairs": len(pool.pairs),
+            "true_candidates": int(pool.labels["somatic"].sum()),
+            "false_per_mb": false_per_mb,
+            "validation_losses": [round(loss, 6) for loss in trained.losses],
+        }
+        if self.base:
+            before = np.full(len(pool.labels), np.nan)
+            for fold in range(folds):
+                self._score(self.base.file.graphs, self.base.sieve_log_odds, fold, before)
+            slope, shift = self.base.calibration
+            old_threshold = (self.base.pass_log_odds - shift) / slope
+            card["base_validation"] = Validation(pool, folds, before).scores(old_threshold)
+            if false_per_mb * validation.megabases < _ENOUGH_FALSE_CALLS:
+                drift = self._drift(before, raw, old_threshold)
+                looser = np.log(max(false_per_mb, 1e-3) / self.base.file.card.get("false_per_mb", 1)) / slope
+                threshold, calibration = (
+                    old_threshold + drift - looser,
+                    Calibration(slope, shift - slope * drift),
+                )
+        card["validation"] = {"folds": folds, **validation.scores(threshold)}
+        passing, reported = calibration(np.array([threshold, threshold - _NEAR_MISS]))
+        thresholds = {"sieve_log_odds": trained.sieve_log_odds, **calibration._asdict()}
+        thresholds |= {"pass_qual": qual(passing), "report_qual": qual(reported)}
+        return Model(scoring.TASK, pool.layout.name, trained.graphs, thresholds, card)
+
+    def _drift(self, before: np.ndarray, after: np.ndarray, threshold: float) -> float:
+        """How far tuning moved the scores of the true variants that were closest to the threshold."""
+        true = np.flatnonzero(self.pool.labels["somatic"] & np.isfinite(before))
+        closest = true[np.argsort(abs(before[true] - threshold))[: len(true) // 5 + 1]]
+        return float(np.median(after[closest] - before[closest])) if len(closest) else 0.0
+
+    def _train(self, fold: int) -> _Trained:
+        pool, held_back = self.pool, self.pool.labels["fold"] == fold
+        seen = pool.typical_statistics(~held_back)
+        torch.manual_seed(self.seed)
+        if self.base:
+            sieve, threshold = self.base.file.graphs["sieve"], self.base.sieve_log_odds
+            sieve_log_odds = pool.sieve_log_odds(sieve, np.arange(len(held_back)))
+            network: Trainable = Tuned.from_graph(self.base.file.graphs["network"], seen)
+        else:
+            untrained = Sieve(seen[:, : pool.layout.counts])
+            sieve, _ = self._fit(untrained, pool.for_sieve(held_back), SIEVE_RECIPE, fold)
+            sieve_log_odds = pool.sieve_log_odds(sieve, np.arange(len(held_back)))
+            loss = _SIEVE_LOSS[pool.layout.long_reads]
+            threshold = float(np.quantile(sieve_log_odds[pool.labels["somatic"]], loss, method="lower"))
+            torch.manual_seed(self.seed)
+            network = ARCHITECTURES[self.architecture](seen)
+        data = pool.for_network(held_back, sieve_log_odds >= threshold, self.recipe)
+        graph, losses = self._fit(network, data, self.recipe, fold)
+        parameters = sum(weights.numel() for weights in network.parameters())
+        return _Trained({"sieve": sieve, "network": graph}, threshold, parameters, losses)
+
+    def _score(self, graphs: dict[str, bytes], sieve_log_odds: float, fold: int, raw: np.ndarray) -> None:
+        """Score one fold into `raw` with the graphs that calling will run."""
+        rows = np.flatnonzero(self.pool.labels["fold"] == fold)
+        raw[rows] = -np.inf
+        rows = rows[self.pool.sieve_log_odds(graphs["sieve"], rows) >= sieve_log_odds]
+        raw[rows] = self.pool.network_log_odds(graphs["network"], rows)
+
+    def _fit(self, network: Trainable, data: Dataset, recipe: Recipe, fold: int) -> tuple[bytes, list[float]]:
+        base = self.base and self.base.file.graphs
+        run = __version__, [pair.key for pair in self.pool.pairs], self.seed, fold, network, recipe, base
+        checkpoint = self.work / f"{hashlib.sha256(repr(run).encode()).hexdigest()[:16]}.pt"
+        losses = fit(network, data, recipe, checkpoint, self.seed, self.device)
+        return export(network, data.load(data.validation[:2])), losses
