@@ -33,7 +33,9 @@ REACH = 300
 """No candidate is moved, or absorbed by another, from farther away than this."""
 _LONGEST_SPAN, _FARTHEST_SLIDE = 160, 100
 _BESIDE = 5
-"""The most unchanged bases between two changes of one event; no more than the indel's own length."""
+"""The most unchanged bases between two changes of one event; before an SNV, no more than the gap's length."""
+_WIDER = 8
+"""More flank, where enough reads have it: the changes beside a gap may run on past the usual one."""
 _MOST_SEGMENTS = 12
 _GERMLINE_SHARE = 0.2
 _FROM_HEX = str.maketrans("0123456789abcdef", "NACNGNNNTNNNNNNN")
@@ -128,16 +130,23 @@ class _Refiner:
 
     def whole_edit(self, candidate: np.void) -> _Edit | None:
         """None unless the candidate's reads clearly show something other than it."""
-        first, _, stop = map(int, site_window(candidate, self._window.stretch.contig_length))
-        reference, given = self._reference(first, stop), _as_edit(candidate, self._window.tumor.scan.pool)
-        segments = self._segments(candidate, first, stop)
+        length, given = self._window.stretch.contig_length, _as_edit(candidate, self._window.tumor.scan.pool)
+        first, _, stop = map(int, site_window(candidate, length))
+        segments, wider = (
+            self._segments(candidate, first, stop),
+            (max(first - _WIDER, 0), min(stop + _WIDER, length)),
+        )
+        if len(longer := self._segments(candidate, *wider)) >= max(2, 0.6 * len(segments)):
+            segments, (first, stop) = longer, wider
+        reference = self._reference(first, stop)
 
         def haplotype(edit: _Edit) -> str:
             return reference[: edit.start - first] + edit.bases + reference[edit.stop - first :]
 
         if len(segments) < 2 or (agreed := consensus(segments, haplotype(given))) == haplotype(given):
             return None
-        edit = self._event(_edits(agreed, reference, first), given, int(candidate["id"]))
+        reference, edits = self._inherited(agreed, reference, first)
+        edit = self._event(edits, given, int(candidate["id"]))
         if edit is None or "N" in edit.bases + reference:
             return None
         # Two long reads share an error far more often than two short ones do.
@@ -146,6 +155,17 @@ class _Refiner:
         if preference(segments, haplotype(edit), haplotype(given)) < needed:
             return None
         return edit if is_complex else self._left_aligned(edit)
+
+    def _inherited(self, haplotype: str, reference: str, start: int) -> tuple[str, list[_Edit]]:
+        """The reference with those germline SNVs that explain the haplotype better, and the edits left over."""
+        edits, normal = _edits(haplotype, reference, start), self._normal
+        near = normal.ids[slice(*np.searchsorted(normal.positions, [start, start + len(reference)]))]
+        for snv in near[~is_gap(near) & self._is_germline(near)].tolist():
+            at = (snv >> CODE_BITS) - start
+            changed = reference[:at] + decode(np.array([snv & 15])) + reference[at + 1 :]
+            if len(fewer := _edits(haplotype, changed, start)) < len(edits):
+                reference, edits = changed, fewer
+        return reference, edits
 
     def _reference(self, start: int, stop: int) -> str:
         stretch = self._window.stretch
@@ -182,7 +202,7 @@ class _Refiner:
         reads = int(self._tumor.lookup(np.array([gap_id]))[READS, 0])
 
         def joins(edit: _Edit, unchanged: int) -> bool:
-            return unchanged <= beside and not self._is_older(edit, reads)
+            return unchanged <= (_BESIDE if edit.growth else beside) and not self._is_older(edit, reads)
 
         slide = self._slide(edits[low])
         while low > 0 and joins(edits[low - 1], edits[low].start - edits[low - 1].stop):
@@ -235,7 +255,8 @@ class _Refiner:
         if not edit.bases or edit.stop == edit.start:
             return np.zeros(len(candidates), bool)
         starts = candidates["position"] + (candidates["kind"] != SUBSTITUTION)
-        return as_rare & (starts + candidates["tract"] >= edit.start) & (starts < edit.stop)
+        slack = _BESIDE * (growth(candidates) == edit.growth)
+        return as_rare & (starts + candidates["tract"] + slack >= edit.start) & (starts - slack < edit.stop)
 
 
 def _edits(haplotype: str, reference: str, start: int) -> list[_Edit]:
