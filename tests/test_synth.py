@@ -3,20 +3,23 @@
 import collections
 import itertools
 import random
+import re
 
+import numpy as np
 import pysam
 import pytest
 
 import varhone
 from tests.helpers import rewrite_bam
 from varhone.genome.reference import Reference
-from varhone.genome.regions import Regions
+from varhone.genome.regions import Regions, load_regions
 from varhone.genome.variants import Variant, normalise
 from varhone.synth import bams
+from varhone.synth.artefacts import Ffpe, Motif, Oxidation, RandomErrors, Slippage, add_artefacts
 from varhone.synth.drawing import Sequence
 from varhone.synth.editing import MARGIN, edit_read
 from varhone.synth.planting import plan_sites
-from varhone.synth.simulate import simulate_sample
+from varhone.synth.simulate import simulate_reference, simulate_sample
 
 
 def reads_of(bam):
@@ -200,3 +203,195 @@ def test_mix_refuses_more_depth_than_there_is(reference, person, donor, tmp_path
     with pytest.raises(varhone.InputError, match=r"donor.bam: has \d+\.\dx, and this mixture needs 54.0x"):
         varhone.mix(person, donor, reference, tmp_path / "pair", purity=0.9, depth=60)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_pooled_sample_lands_in_both_halves_and_its_alleles_are_avoided(reference, person, donor, tmp_path):
+    regions, planting = Regions([("two", 0, 99_000)]), varhone.Planting(spacing=20, indel_share=0)
+    pair = varhone.spike(
+        person, reference, tmp_path / "pair", regions=regions, pooled_with=donor, planting=planting
+    )
+    for bam in (pair.tumor, pair.normal):
+        whose = collections.Counter(read.query_name[-1] for read in reads_of(bam))
+        assert (whose["0"], whose["1"]) == pytest.approx((80 * 40, 40 * 40), rel=0.08)
+    assert set(collections.Counter(read.query_name for read in reads_of(pair.tumor)).values()) == {2}
+    with pysam.AlignmentFile(donor) as opened:
+        counts = np.array(opened.count_coverage("two", quality_threshold=0))
+    mixed = np.flatnonzero(counts.max(0) < 0.7 * counts.sum(0))
+    assert len(mixed) > 3
+    assert not any(variant.start <= at < variant.stop for variant in truth_of(pair) for at in mixed)
+
+
+def test_loaded_regions_must_fit_the_reference(reference, person, tmp_path):
+    for interval, message in (("three", 0, 9), "is not in"), (("two", 20_000, 30_000), "hold no base"):
+        with pytest.raises(varhone.InputError, match=message):
+            varhone.spike(person, reference, tmp_path / "pair", regions=Regions([interval]))
+
+
+def slipped_reads(bam, start, stop):
+    with pysam.AlignmentFile(bam) as opened:
+        reads = [read for read in opened.fetch("one", start, stop) if len(read.get_blocks()) > 1]
+    return sum(start <= read.get_blocks()[0][1] <= stop for read in reads)
+
+
+def test_hidden_noise_is_tumour_only_and_judged_and_its_context_still_gets_variants(
+    reference, person, tmp_path
+):
+    noisy = add_artefacts(person, reference, tmp_path / "noisy.bam", [Motif("GTA", "C", 0.15)])
+    text = Reference(reference).sequence("one", 0, 30_000)
+    sites = [match.end() - 1 for match in re.finditer("GTA", text)]
+    shown, pairs = {}, {}
+    for share in (0, 0.2):
+        pair = pairs[share] = varhone.spike(
+            noisy, reference, tmp_path / str(share), hide_noise=share, planting=varhone.Planting(spacing=60)
+        )
+        with pysam.AlignmentFile(pair.tumor) as tumor, pysam.AlignmentFile(pair.normal) as normal:
+            in_tumor, in_normal = (np.array(bam.count_coverage("one")[1])[sites] for bam in (tumor, normal))
+        shown[share] = [
+            at for at, here, there in zip(sites, in_tumor, in_normal, strict=True) if here > 2 and not there
+        ]
+    assert len(shown[0.2]) > 3 * len(shown[0]) + 10
+    judged = load_regions(pairs[0.2].regions, Reference(reference))
+    assert sum(judged.contains("one", at) for at in shown[0.2]) > 0.95 * len(shown[0.2])
+    assert any(variant.contig == "one" and variant.start in sites for variant in truth_of(pairs[0.2]))
+    assert set(collections.Counter(read.query_name for read in reads_of(pairs[0.2].normal)).values()) == {2}
+
+
+def test_hidden_slips_leave_the_normal(reference, person, tmp_path):
+    noisy = add_artefacts(person, reference, tmp_path / "noisy.bam", [Slippage(5)])
+    pair = varhone.spike(
+        noisy, reference, tmp_path / "pair", hide_noise=1, planting=varhone.Planting(spacing=1 << 40)
+    )
+    runs = [
+        match.span() for match in re.finditer(r"(.)\1{10,}", Reference(reference).sequence("one", 0, 30_000))
+    ]
+    before, after, tumor, normal = (
+        np.array([slipped_reads(bam, *run) for run in runs])
+        for bam in (person, noisy, pair.tumor, pair.normal)
+    )
+    assert after.sum() > 2 * before.sum()
+    recurrent = (after >= 5) & (after <= 15)
+    assert normal[recurrent].sum() < 0.25 * tumor[recurrent].sum()
+
+
+def changes(original, rewritten, reference):
+    """For each base that differs in a plainly aligned read: the read, the position, and the bases around."""
+    text = Reference(reference).sequence("two", 0, 12_001)
+    before = {
+        (read.query_name, read.flag): read for read in reads_of(original) if read.reference_name == "two"
+    }
+    for read in reads_of(rewritten):
+        old = before.get((read.query_name, read.flag))
+        if old and read.cigarstring == old.cigarstring == "150M":
+            assert read.query_qualities == old.query_qualities
+            pairs = zip(old.query_sequence, read.query_sequence, strict=True)
+            for at, (was, now) in enumerate(pairs, read.reference_start):
+                if was != now:
+                    yield read, at, text[at], now, text[at - 1 : at + 2]
+
+
+@pytest.mark.parametrize(
+    ("artefact", "top", "bottom"), [(Ffpe(0.01), "CT", "GA"), (Oxidation(0.01), "GT", "CA")]
+)
+def test_damage_follows_the_original_strand(reference, person, tmp_path, artefact, top, bottom):
+    found = list(changes(person, add_artefacts(person, reference, tmp_path / "a.bam", [artefact]), reference))
+    expected = sum(
+        ref + alt == (top if read.is_reverse == read.is_read2 else bottom) for read, _, ref, alt, _ in found
+    )
+    assert expected > 0.98 * len(found)
+    in_cpg = sum("CG" in around for *_, around in found) / len(found)
+    assert in_cpg == pytest.approx(0.47 if top == "CT" else 0.18, abs=0.06)
+    assert len(found) * (1 - in_cpg) == pytest.approx(0.01 * 80 * 12_000 * 0.19 * 0.82, rel=0.15)
+
+
+def test_concentrated_damage_recurs_and_mates_agree(reference, person, tmp_path):
+    damaged = add_artefacts(person, reference, tmp_path / "a.bam", [Oxidation(0.004, 0.02)])
+    found = list(changes(person, damaged, reference))
+    by_site = collections.Counter(at for _, at, *_ in found)
+    assert len(by_site) == pytest.approx(0.02 * 0.38 * 12_000, rel=0.25)
+    assert len(found) / len(by_site) == pytest.approx(0.2 * 40, rel=0.2)
+    shown = collections.Counter((read.query_name, at) for read, at, *_ in found)
+    in_overlaps = {
+        (read.query_name, at) for read, at, *_ in found if 0 <= at - read.next_reference_start < 150
+    }
+    assert sum(shown[key] == 2 for key in in_overlaps) > 0.8 * len(in_overlaps) > 0
+
+
+@pytest.mark.parametrize(("both_strands", "count"), [(True, 4), (False, 2)])
+def test_a_motif_is_misread_on_one_strand_or_both(reference, person, tmp_path, both_strands, count):
+    motif = Motif("GTA", "C", 0.1, offset=1, both_strands=both_strands)
+    found = changes(person, add_artefacts(person, reference, tmp_path / "a.bam", [motif]), reference)
+    kinds = collections.Counter((around, alt, read.is_reverse) for read, _, _, alt, around in found)
+    expected = [("GTA", "C", False), ("TAC", "G", True), ("GTA", "C", True), ("TAC", "G", False)]
+    assert {kind for kind, seen in kinds.items() if seen > 20} == set(expected[:count])
+
+
+def test_random_errors_are_of_every_kind(reference, person, tmp_path):
+    found = list(
+        changes(
+            person, add_artefacts(person, reference, tmp_path / "a.bam", [RandomErrors(0.002)]), reference
+        )
+    )
+    plain = sum(read.reference_name == "two" and read.cigarstring == "150M" for read in reads_of(person))
+    assert len(found) == pytest.approx(0.002 * 150 * plain, rel=0.1)
+    assert len({(ref, alt) for _, _, ref, alt, _ in found}) == 12
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: Ffpe(0.1, 0.01), lambda: Motif("GGTA", "A", 0.1), lambda: Motif("", "A", 0.1)]
+)
+def test_impossible_artefacts_are_refused(make):
+    with pytest.raises(varhone.InputError):
+        make()
+
+
+@pytest.fixture(scope="module")
+def long_sample(tmp_path_factory):
+    """Reads of 240 kb with = in their CIGARs, 3% of bases deleted, and 40% of homopolymers short by one."""
+    folder, length = tmp_path_factory.mktemp("long"), 240_000
+    reference = simulate_reference(folder / "ref.fa", {"c": length}, seed=2)
+    text, generator = Reference(reference).sequence("c", 0, length), np.random.default_rng(3)
+    codes, runs = (
+        np.frombuffer(text.encode(), np.uint8),
+        [run.start() for run in re.finditer(r"(.)\1{6,}", text)],
+    )
+    with bams.sorted_bam(folder / "long.bam", {"c": length}, "long", 1) as writer:
+        for number in range(14):
+            # The first has more CIGAR operations than a BAM record has room for.
+            deleted = generator.random(length) < (0.03 if number else 0.2)
+            deleted[runs], deleted[:20], deleted[-20:] = generator.random(len(runs)) < 0.4, False, False
+            operations = np.where(deleted, pysam.CDEL, pysam.CEQUAL)
+            edges = np.flatnonzero(np.diff(operations, prepend=-1))
+            read = pysam.AlignedSegment(writer.header)
+            read.query_name, read.reference_id, read.reference_start, read.mapping_quality = (
+                f"r{number}",
+                0,
+                0,
+                60,
+            )
+            read.cigartuples = list(
+                zip(operations[edges].tolist(), np.diff(edges, append=length).tolist(), strict=True)
+            )
+            read.query_sequence = codes[~deleted].tobytes().decode()
+            read.set_tag("NM", int(deleted.sum()))
+            writer.add(read, ["NM"])
+        writer.flush()
+    return folder / "long.bam", reference, runs
+
+
+def test_long_reads_carry_the_sites_of_every_span_and_all_look_alike(long_sample, tmp_path, monkeypatch):
+    bam, reference, runs = long_sample
+    monkeypatch.setattr(bams, "LONGEST_SPAN", 50_000)
+    planting = varhone.Planting(min_fraction=1, max_fraction=1, contamination=1, decoy_share=0)
+    pair = varhone.spike(bam, reference, tmp_path / "pair", planting=planting, tumor_share=0.8)
+    tumor, normal = reads_of(pair.tumor), reads_of(pair.normal)
+    assert len(tumor) + len(normal) == 14
+    assert {read.get_tags()[0][0] for read in tumor + normal} == {"RG"}
+    assert max(len(read.cigartuples) for read in tumor + normal) > 65_535
+    assert not any("=" in read.cigarstring for read in tumor + normal)
+    truth = truth_of(pair)
+    with pysam.AlignmentFile(pair.tumor) as opened:
+        counts = np.array(opened.count_coverage("c", quality_threshold=0))
+    snvs = [variant for variant in truth if len(variant.ref) == len(variant.alts[0])]
+    assert {variant.start // 50_000 for variant in snvs} == set(range(5))
+    assert np.mean([counts["ACGT".index(v.alts[0][0]), v.start] for v in snvs]) > 0.9 * len(tumor)
+    assert sum(variant.start + 1 in runs for variant in truth) > 5

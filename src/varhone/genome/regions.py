@@ -61,6 +61,10 @@ class Regions:
     def contains(self, contig: str, position: int) -> bool:
         return bool(self.on(contig).ravel().searchsorted(position, "right") % 2)
 
+    def overlaps(self, contig: str, start: int, stop: int) -> bool:
+        before, after = self.on(contig).ravel().searchsorted([start, stop - 1], "right")
+        return bool(before % 2 or after > before)
+
     def without(self, other: "Regions") -> "Regions":
         kept: list[Interval] = []
         for contig, spans in self._by_contig.items():
@@ -74,10 +78,19 @@ class Regions:
         path.write_text("".join(f"{contig}\t{start}\t{stop}\n" for contig, start, stop in self))
 
 
-def load_regions(bed: PathArg | None, reference: Reference) -> Regions:
-    """The regions of a BED file, or the whole reference when there is none."""
+def load_regions(bed: PathArg | Regions | None, reference: Reference) -> Regions:
+    """The regions of a BED file, or the whole reference when there is none. Loaded ones are only checked."""
     if bed is None:
         return Regions((contig, 0, length) for contig, length in reference.lengths.items())
+    if isinstance(bed, Regions):
+        for contig in bed.contigs:
+            if contig not in reference.lengths:
+                raise reference.unknown_contig("regions", contig)
+        outside = [(contig, -(1 << 62), 0) for contig in bed.contigs]
+        outside += [(contig, reference.lengths[contig], 1 << 62) for contig in bed.contigs]
+        if not (inside := bed.without(Regions(outside))).size:
+            raise InputError("regions", "hold no base of the reference", "give regions made for it")
+        return inside
     regions = Regions(_bed_intervals(bed, reference))
     if not regions.size:
         raise InputError(bed, "holds no interval with any bases in it", "give a BED file: contig, start, end")

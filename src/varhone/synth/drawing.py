@@ -4,12 +4,13 @@ import random
 import re
 from typing import NamedTuple
 
+from varhone.genome.reference import Reference
 from varhone.genome.variants import Variant
 
 MAX_INDEL = 100
 NEARBY = 5
 """The most unchanged bases between an indel and a substitution that belongs to it, or could be thought to."""
-_LONGEST_SLIDE = 300
+_LONGEST_SLIDE, _REACH = 300, 1000
 _REPEAT = re.compile(r"([ACGT])\1{4,}|([ACGT]{2,4}?)\2{2,}")
 _TRANSITION = dict(zip("ACGT", "GTAC", strict=True))
 
@@ -18,6 +19,11 @@ class Sequence(NamedTuple):
     contig: str
     origin: int
     text: str
+
+    @classmethod
+    def around(cls, reference: Reference, contig: str, start: int, stop: int) -> "Sequence":
+        """Enough for any variant drawn in [start, stop)."""
+        return cls(contig, start - _REACH, reference.sequence(contig, start - _REACH, stop + _REACH))
 
     def between(self, start: int, stop: int) -> str:
         return self.text[start - self.origin : stop - self.origin]
@@ -30,6 +36,10 @@ def repeats(sequence: Sequence, start: int, stop: int) -> list[tuple[int, int, s
         (match.start() + sequence.origin, match.end() + sequence.origin, match[1] or match[2])
         for match in found
     ]
+
+
+def slippery_repeats(sequence: Sequence, start: int, stop: int) -> list[tuple[int, int, str]]:
+    return [found for found in repeats(sequence, start + 1, stop - 1) if found[1] - found[0] >= 8]
 
 
 def slip(sequence: Sequence, start: int, unit: str, copies: int) -> Variant:
@@ -121,5 +131,6 @@ def _complicate(sequence: Sequence, plain: Variant, rng: random.Random) -> Varia
     if rng.random() < 0.5:
         flank = sequence.between(plain.stop, plain.stop + width)
         return Variant(contig, position, ref + flank, alt + changed(flank))
-    flank = sequence.between(position + 1 - width, position + 1)
-    return Variant(contig, position + 1 - width, flank + ref[1:], changed(flank[::-1])[::-1] + alt[1:])
+    start = position - width  # one base more, so that every indel begins with an unchanged one
+    flank = sequence.between(start, position + 1)
+    return Variant(contig, start, flank + ref[1:], changed(flank[::-1])[::-1] + alt[1:])

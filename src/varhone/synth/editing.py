@@ -23,41 +23,70 @@ def edit_read(
     read: pysam.AlignedSegment, variants: Sequence[Variant], stretch: Stretch, rng: random.Random
 ) -> None:
     """Apply sorted, non-overlapping variants of any shape, then align the read again if need be."""
-    length = read.query_length
-    places = _places(read)
+    places, bases, stored = base_places(read), encode(read.query_sequence or ""), read.query_qualities
+    qualities = np.full_like(bases, ASSUMED_QUALITY) if stored is None else np.array(stored, np.uint8)
+    has_indel = any(variant.is_indel for variant in variants)
+    if has_indel:
+        places, bases, qualities = _rebuilt(np.stack([places, bases, qualities]), variants, stretch, rng)
+        bases, qualities = bases.astype(np.uint8), qualities.astype(np.uint8)
+    else:
+        for variant in variants:
+            _substitute(places, bases, qualities, variant, rng)
+    read.query_sequence = decode(bases)
+    if stored is not None:
+        read.query_qualities = array("B", qualities.tobytes())
+
+    if has_indel or _may_be_clipped(read, variants, bases, places, stretch):
+        band = _BAND + sum(len(variant.alt) for variant in variants)
+        start, stop = max(int(places[0]) - band, 0), min(int(places[-1]) + band, stretch.contig_length)
+        _realign(read, bases, start, stretch.codes[start - stretch.origin : stop - stretch.origin])
+
+
+def _rebuilt(
+    rows: np.ndarray, variants: Sequence[Variant], stretch: Stretch, rng: random.Random
+) -> np.ndarray:
+    """Rows of places, bases and qualities with the variants: as many as before, and keeping one end."""
+    places, length = rows[0], rows.shape[1]
     left, right = int(places[0]), int(places[-1]) + 1
-    # Reference on both sides makes up for deleted bases.
-    pad = sum(max(len(variant.ref) - len(variant.alt), 0) for variant in variants)
-    pad += sum(size for operation, size in read.cigartuples or [] if pad and operation == INSERTION)
-    original = np.array(read.query_qualities or [ASSUMED_QUALITY] * length)
-    places = np.concatenate([np.arange(left - pad, left), places, np.arange(right, right + pad)])
-    bases = stretch.codes[places - stretch.origin]
-    bases[pad : pad + length] = encode(read.query_sequence or "")
-    rows = np.stack([places, bases, np.pad(original, pad, "symmetric") if pad else original])
+    # Reference on both sides makes up for deleted bases, which may include the read's own insertions.
+    if pad := sum(max(len(variant.ref) - len(variant.alt), 0) for variant in variants):
+        pad += int(np.count_nonzero(places[1:] == places[:-1]))
+        places = np.concatenate([np.arange(left - pad, left), places, np.arange(right, right + pad)])
+        bases = stretch.codes[places - stretch.origin]
+        bases[pad : pad + length] = rows[1]
+        rows = np.stack([places, bases, np.pad(rows[2], pad, "symmetric")])
     for variant in reversed(variants):
-        rows = _apply(rows, variant, rng)
+        _substitute(rows[0], rows[1], rows[2], variant, rng)
+        if variant.is_indel:
+            rows = _with_gap(rows, variant, rng)
 
     first, last = np.searchsorted(rows[0], [left, right]).tolist()
     lost_first = first == rows.shape[1] or rows[0, first] != left
     if lost_first or (rows[0, last - 1] == right - 1 and rng.random() < 0.5):
         first = last - length
     first = min(max(first, 0), rows.shape[1] - length)
-    places, bases, qualities = rows[:, first : first + length]
-    had_qualities = read.query_qualities is not None
-    read.query_sequence = decode(bases)
-    if had_qualities:
-        read.query_qualities = array("B", qualities.tolist())
+    return rows[:, first : first + length]
 
+
+def _may_be_clipped(
+    read: pysam.AlignedSegment,
+    variants: Sequence[Variant],
+    bases: np.ndarray,
+    places: np.ndarray,
+    stretch: Stretch,
+) -> bool:
+    """Whether substitutions could change an alignment: one mismatch alone costs less than a clip or a gap."""
     inner_start, inner_stop = read.reference_start + _NEAR_END, (read.reference_end or 0) - _NEAR_END
-    if any(v.is_indel or v.position < inner_start or v.stop > inner_stop for v in variants):
-        band = _BAND + sum(len(variant.alt) for variant in variants)
-        start, stop = max(int(places[0]) - band, 0), min(int(places[-1]) + band, stretch.contig_length)
-        _realign(
-            read, bases.astype(np.uint8), start, stretch.codes[start - stretch.origin : stop - stretch.origin]
-        )
+    at_start, at_end = variants[0].position < inner_start, variants[-1].stop > inner_stop
+    if not (at_start or at_end):
+        return False
+    if len(read.cigartuples or []) > 1:
+        return True
+    wrong = bases != stretch.codes[places - stretch.origin]
+    return bool(max(wrong[: 2 * _NEAR_END].sum() * at_start, wrong[-2 * _NEAR_END :].sum() * at_end) > 1)
 
 
-def _places(read: pysam.AlignedSegment) -> np.ndarray:
+def base_places(read: pysam.AlignedSegment) -> np.ndarray:
     """Each base's reference position: clips run on from the alignment, insertions repeat their anchor."""
     pieces, at = [], read.reference_start - read.query_alignment_start
     for operation, length in read.cigartuples or []:
@@ -69,18 +98,22 @@ def _places(read: pysam.AlignedSegment) -> np.ndarray:
     return np.concatenate(pieces)
 
 
-def _apply(rows: np.ndarray, variant: Variant, rng: random.Random) -> np.ndarray:
-    """Substitute over the length that the two alleles share, then delete or insert the rest."""
-    places, bases, qualities = rows
-    shared = min(len(variant.ref), len(variant.alt))
+def _substitute(
+    places: np.ndarray, bases: np.ndarray, qualities: np.ndarray, variant: Variant, rng: random.Random
+) -> None:
+    """Over the length that the two alleles share."""
     pairs = zip(encode(variant.ref).tolist(), encode(variant.alt).tolist(), strict=False)
     for at, (old, new) in enumerate(pairs, variant.position):
         index = places.searchsorted(at)
         # A base that was misread stays misread.
         if old != new and index < len(places) and places[index] == at and bases[index] == old:
-            bases[index] = _as_read(new, qualities[index], rng)
-    if not variant.is_indel:
-        return rows
+            bases[index] = _as_read(new, int(qualities[index]), rng)
+
+
+def _with_gap(rows: np.ndarray, variant: Variant, rng: random.Random) -> np.ndarray:
+    """Delete or insert what lies beyond the length that the two alleles share."""
+    places, _, qualities = rows
+    shared = min(len(variant.ref), len(variant.alt))
     anchor = variant.position + shared - 1
     cut, resume = np.searchsorted(places, [anchor + 1, variant.stop]).tolist()
     nearby = qualities[max(cut - 10, 0) : cut + 10].tolist()

@@ -1,20 +1,17 @@
 """A labelled pair from two people, as in the NeuSomatic paper: one's own variants stand for somatic ones."""
 
-import heapq
-from collections.abc import Iterator
 from pathlib import Path
 
 from varhone.errors import InputError, require_range
 from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, staged_folder
-from varhone.genome.regions import Interval, Regions
+from varhone.genome.regions import Regions
 from varhone.somatic.inputs import open_pair
-from varhone.synth.bams import Read, ReadSource, pair_bams, spans_of
+from varhone.synth.bams import TAGS, ReadPool, pair_bams, spans_of
+from varhone.synth.editor import traits_of
 from varhone.synth.pair import PairFolder, write_labels
 from varhone.synth.planting import chance
 from varhone.synth.survey import MIN_DEPTH, Allele, survey
-
-_TAGS = ("NM", "AS", "XS")
 
 
 def mix(
@@ -45,7 +42,8 @@ def mix(
     inputs = open_pair(donor, host, reference, regions)
     people = (inputs.tumor, inputs.normal)
     with staged_folder(Path(output)) as folder:
-        covered, alleles, available = survey(inputs, threads)
+        traits = traits_of(inputs.tumor, inputs.reference, inputs.regions)
+        covered, alleles, available = survey(inputs, traits, threads)
         if not covered.size:
             raise InputError(
                 donor, f"has no place where it and {host} have {MIN_DEPTH} reads", "give deeper samples"
@@ -65,31 +63,23 @@ def mix(
                 raise InputError(person.path, cause, "ask for less depth")
 
         lengths = inputs.normal.lengths
-        numbers = {contig: number for number, contig in enumerate(lengths)}
-        sources = [ReadSource(person, inputs.reference) for person in people]
-
-        def drawn(person: int, span: Interval) -> Iterator[tuple[int, Read]]:
-            for read in sources[person].fetch(*span):
-                read.query_name = name = f"{read.query_name}"[:250] + f":{person}"
-                draw = chance(name, seed)
-                if draw < sum(shares[person]):
-                    mate = numbers.get(read.next_reference_name or "", -1)
-                    yield int(draw >= shares[person][0]), _renumbered(read, numbers[span[0]], mate)
-
-        spans = list(spans_of(covered, lengths))
+        pool, spans = ReadPool(people, inputs.reference, lengths), list(spans_of(covered, lengths))
         with pair_bams(folder, lengths, threads) as writers:
             for number, span in enumerate(spans, 1):
-                for role, read in heapq.merge(
-                    drawn(0, span), drawn(1, span), key=lambda row: row[1].reference_start
-                ):
-                    writers[role].add(read, _TAGS)
+                for whose, read in pool.fetch(span):
+                    draw, (to_tumor, to_normal) = chance(read.query_name or "", seed), shares[whose]
+                    if draw < to_tumor + to_normal:
+                        writers[draw >= to_tumor].add(read, TAGS)
                 for writer in writers:
                     writer.flush()
                 if progress:
                     progress(number, len(spans))
 
-        truth = [(a.variant, purity * a.first.alt / a.first.depth) for a in alleles if _is_donors_own(a)]
-        unsure = Regions(a.interval for a in alleles if not (_is_donors_own(a) or _is_shared(a)))
+        errors = 2 * traits.gap_rate if traits.is_long else 0
+        truth = [(a.variant, purity * a.fraction) for a in alleles if _is_donors_own(a, errors)]
+        unsure = Regions(
+            a.interval for a in alleles if not (_is_donors_own(a, errors) or _is_shared(a, errors))
+        )
         write_labels(folder, Path(output), inputs.reference, truth, covered.without(unsure))
     return PairFolder(Path(output))
 
@@ -105,27 +95,15 @@ def _deepest(
     return max(min(limits), 1)
 
 
-def _renumbered(read: Read, contig: int, mate_contig: int) -> Read:
-    """The read with the contig numbers of the output, which follows the host's header."""
-    if (read.reference_id, read.next_reference_id) == (contig, mate_contig):
-        return read
-    # pysam checks new numbers against the header that a read came with, so this one is rebuilt without it.
-    copy = Read()
-    for field in (
-        "query_name", "flag", "reference_start", "mapping_quality", "cigartuples", "next_reference_start",
-        "template_length", "query_sequence", "query_qualities",
-    ):  # fmt: skip
-        setattr(copy, field, getattr(read, field))
-    copy.set_tags([(tag, read.get_tag(tag)) for tag in _TAGS if read.has_tag(tag)])
-    copy.reference_id, copy.next_reference_id = contig, mate_contig
-    return copy
-
-
-def _is_donors_own(allele: Allele) -> bool:
+def _is_donors_own(allele: Allele, errors: float) -> bool:
+    """`errors` is how much of the depth long reads may lose to their own."""
     donor, host = allele.first, allele.second
-    clearly_in_donor = donor.alt >= max(4, 0.3 * donor.depth)
-    return clearly_in_donor and host.alt <= host.depth // 50 and host.ref >= max(MIN_DEPTH, 0.85 * host.depth)
+    clearly_in_donor = donor.alt >= max(4, (0.3 + errors / 2) * donor.depth)
+    absent_from_host = host.alt <= (0.02 + errors / 2) * host.depth
+    return clearly_in_donor and absent_from_host and host.ref >= max(MIN_DEPTH, (0.85 - errors) * host.depth)
 
 
-def _is_shared(allele: Allele) -> bool:
-    return allele.second.alt >= max(2, 0.1 * allele.second.depth)
+def _is_shared(allele: Allele, errors: float) -> bool:
+    """Noisy reads show every allele now and then, so they need a higher bar."""
+    least = max(0.1, min(errors + 0.1, allele.fraction / 2))
+    return allele.second.alt >= max(2, least * allele.second.depth)

@@ -3,13 +3,16 @@
 import hashlib
 import math
 import random
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections import deque
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import accumulate
+from typing import Generic, Protocol, TypeVar
 
-from varhone.genome.regions import Regions
+from varhone.genome.regions import Interval, Regions
 from varhone.genome.variants import Variant
-from varhone.synth.drawing import NEARBY, Sequence, draw_snv, draw_variant, footprint
+from varhone.synth.bams import Read
+from varhone.synth.drawing import NEARBY, Sequence, draw_snv, draw_variant, footprint, slip, slippery_repeats
 from varhone.synth.settings import Planting
 
 CLEAR_OF_INDELS = 12
@@ -27,6 +30,7 @@ class Site:
     """Sites with the same number are carried by the same fragments..."""
     rival: bool = False
     """...unless one is a rival: a second allele at a place, in fragments that lack the first."""
+    footprint: tuple[int, int] = (0, 0)
     carriers: tuple[set[str], set[str]] = field(default_factory=lambda: (set(), set()))
     """The fragments that were edited, in the tumour and in the normal."""
 
@@ -51,16 +55,60 @@ def chance(name: str, salt: object) -> float:
     return int.from_bytes(hashlib.blake2b(f"{salt} {name}".encode(), digest_size=6).digest()) / (1 << 48)
 
 
-class SiteIndex:
-    def __init__(self, sites: list[Site]) -> None:
-        self._sites = sites
-        self._starts = [site.variant.position for site in sites]
-        self._reach = list(accumulate((site.variant.stop for site in sites), max))
+class Placed(Protocol):
+    @property
+    def variant(self) -> Variant: ...
 
-    def carried_by(self, fragment: str, start: int, stop: int, role: int) -> list[Site]:
-        """The sites under a read that its fragment carries, in the tumour (role 0) or the normal (1)."""
-        under = self._sites[bisect_left(self._reach, start + 1) : bisect_left(self._starts, stop)]
-        return [site for site in under if site.variant.stop > start and site.is_in(fragment, role)]
+
+Item = TypeVar("Item", bound=Placed)
+
+
+class SiteIndex(Generic[Item]):
+    """One contig's sites, planned a span at a time, as far ahead as its reads reach."""
+
+    def __init__(self, spans: Iterable[Interval], plan: Callable[[Interval], list[Item]]) -> None:
+        self._unplanned, self._plan = deque(spans), plan
+        self._sites: list[Item] = []
+        self._starts: list[int] = []
+        self._reach: list[int] = []
+
+    def under(self, start: int, stop: int) -> list[Item]:
+        if self._unplanned and self._unplanned[0][1] < stop:
+            self._plan_to(stop)
+        first, last = bisect_right(self._reach, start), bisect_left(self._starts, stop)
+        return [site for site in self._sites[first:last] if site.variant.stop > start] if first < last else []
+
+    def pop_before(self, stop: int) -> list[Item]:
+        """Give up the sites that no later read will cover."""
+        self._plan_to(stop)
+        count = bisect_left(self._starts, stop)
+        passed = self._sites[:count]
+        del self._sites[:count], self._starts[:count], self._reach[:count]
+        return passed
+
+    def _plan_to(self, stop: int) -> None:
+        while self._unplanned and self._unplanned[0][1] < stop:
+            for site in self._plan(self._unplanned.popleft()):
+                self._sites.append(site)
+                self._starts.append(site.variant.position)
+                self._reach.append(max([site.variant.stop, *self._reach[-1:]]))
+
+
+def carried_by(read: Read, sites: SiteIndex[Site], role: int) -> list[Site]:
+    """The sites under a read that its fragment carries, in the tumour (role 0) or the normal (1)."""
+    under = sites.under(read.reference_start, read.reference_end or 0)
+    return under and [site for site in under if site.is_in(read.query_name or "", role)]
+
+
+def plan_slips(sequence: Sequence, start: int, stop: int, scale: float, rng: random.Random) -> list[Site]:
+    """For each long repeat in [start, stop), a unit that PCR adds or drops: the more units, the oftener."""
+    sites = []
+    for first, last, unit in slippery_repeats(sequence, start, stop):
+        rate = min(scale * rng.lognormvariate(0, 0.6) * 1e-5 * ((last - first) / len(unit)) ** 2.8, 0.3)
+        variant = slip(sequence, first, unit, rng.choice([-1, -1, 1]))
+        if "N" not in variant.ref:
+            sites.append(Site(variant, (rate, rate), False, rng.getrandbits(48)))
+    return sites
 
 
 def plan_sites(
@@ -92,8 +140,12 @@ def plan_sites(
                 else _neighbours(sequence, site, planting, rng)
             )
             group = sorted([site, *company], key=lambda member: member.variant.position)
-        firsts, reaches = zip(*(footprint(sequence, member.variant) for member in group), strict=True)
-        first, reach = min(firsts), max(reaches)
+        for member in group:
+            member.footprint = footprint(sequence, member.variant)
+        first, reach = (
+            min(member.footprint[0] for member in group),
+            max(member.footprint[1] for member in group),
+        )
         before, after = edges.searchsorted([first, reach - 1], "right")
         crowded = first < max(free_from, taken_to + CLEAR_OF_INDELS * variant.is_indel)
         if crowded or before != after or before % 2 == 0 or reach > stop:

@@ -11,12 +11,12 @@ import pysam
 from varhone.files import PathArg, staged
 from varhone.genome.bases import decode
 from varhone.genome.reference import Reference, Stretch
-from varhone.genome.regions import Regions
+from varhone.genome.regions import Interval, Regions
 from varhone.reads.flags import PAIRED, PROPER_PAIR, REVERSE, SECOND_MATE
 from varhone.synth.bams import Read, sorted_bam
-from varhone.synth.drawing import Sequence, repeats, slip
+from varhone.synth.drawing import Sequence, slippery_repeats
 from varhone.synth.editing import MARGIN, edit_read, edits_and_score
-from varhone.synth.planting import Site, SiteIndex, plan_sites
+from varhone.synth.planting import Site, SiteIndex, carried_by, plan_sites, plan_slips
 from varhone.synth.settings import Planting
 
 _GERMLINE = Planting(spacing=1000, indel_share=0.15, decoy_share=0, min_fraction=0.5, max_fraction=0.5)
@@ -61,15 +61,15 @@ def simulate_sample(
     with staged(Path(output)) as draft, sorted_bam(draft, genome.lengths, f"person{seed}", 1) as writer:
         for number, (contig, length) in enumerate(genome.lengths.items()):
             stretch = genome.stretch(contig, -MARGIN, length + MARGIN)
-            sequence = Sequence(contig, -MARGIN, decode(stretch.codes))
-            sites = SiteIndex(_germline_and_slips(sequence, length, slippage, rng))
+            sites = SiteIndex(
+                [(contig, 0, length)], lambda span: _germline_and_slips(genome, span, slippage, rng)
+            )
             generator = np.random.default_rng([seed, number])
             layout = _lay_out(length, depth, read_length, fragment_length, generator)
             for read in _reads(
                 writer.header, number, layout, stretch, read_length, hidden_error_rate, generator
             ):
-                start = read.reference_start
-                carried = sites.carried_by(read.query_name or "", start, start + read_length, 0)
+                carried = carried_by(read, sites, 0)
                 if carried:
                     edit_read(read, [site.variant for site in carried], stretch, rng)
                 read.set_tags(list(zip(("NM", "AS"), edits_and_score(read, stretch), strict=True)))
@@ -78,19 +78,15 @@ def simulate_sample(
     return Path(output)
 
 
-def _germline_and_slips(sequence: Sequence, length: int, slippage: float, rng: random.Random) -> list[Site]:
-    tracts = [tract for tract in repeats(sequence, 1, length - 1) if tract[1] - tract[0] >= 8]
-    whole = Regions([(sequence.contig, 0, length)])
-    plain = whole.without(Regions((sequence.contig, start - 2, stop + 2) for start, stop, _ in tracts))
-    sites = plan_sites(sequence, 0, length, plain, _GERMLINE, rng)
+def _germline_and_slips(genome: Reference, span: Interval, slippage: float, rng: random.Random) -> list[Site]:
+    sequence, (contig, start, stop) = Sequence.around(genome, *span), span
+    tracts = Regions(
+        (contig, first - 2, last + 2) for first, last, _ in slippery_repeats(sequence, start, stop)
+    )
+    sites = plan_sites(sequence, start, stop, Regions([span]).without(tracts), _GERMLINE, rng)
     for site in sites:
         site.fractions = (1.0, 1.0) if rng.random() < 0.35 else (0.5, 0.5)
-    for start, stop, unit in tracts:
-        rate = min(slippage * rng.lognormvariate(0, 0.6) * 1e-5 * ((stop - start) / len(unit)) ** 2.8, 0.3)
-        variant = slip(sequence, start, unit, rng.choice([-1, -1, 1]))
-        if "N" not in variant.ref:
-            sites.append(Site(variant, (rate, rate), False, rng.getrandbits(48)))
-    return sorted(sites, key=lambda site: site.variant)
+    return sorted(sites + plan_slips(sequence, start, stop, slippage, rng), key=lambda site: site.variant)
 
 
 def _lay_out(

@@ -1,26 +1,35 @@
 """A labelled pair from one real sample: split its fragments in two, and plant variants in their reads."""
 
+import logging
 import random
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import islice, pairwise
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import cast
+
+import numpy as np
 
 from varhone.errors import InputError, require_range
 from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, staged_folder
-from varhone.genome.reference import Reference, Stretch
+from varhone.genome.reference import Reference
 from varhone.genome.regions import Interval, Regions
 from varhone.genome.variants import Variant, normalise
-from varhone.somatic.inputs import Inputs, open_single
+from varhone.somatic.inputs import Inputs, open_pair, open_single
 from varhone.somatic.rules import MIN_ALT_FRAGMENTS
-from varhone.synth.bams import Read, ReadSource, SortedWriter, pair_bams, spans_of
-from varhone.synth.drawing import Sequence, footprint
-from varhone.synth.editing import MARGIN, edit_read, edits_and_score
+from varhone.synth.bams import Read, ReadPool, SortedWriter, by_contig, pair_bams, spans_of
+from varhone.synth.drawing import Sequence
+from varhone.synth.editor import Editor, Traits, traits_of
+from varhone.synth.hiding import MIN_FRAGMENTS, Hidden, is_noise, shows_any
 from varhone.synth.pair import PairFolder, write_labels
-from varhone.synth.planting import CLEAR_OF_INDELS, SiteIndex, chance, plan_sites
+from varhone.synth.planting import CLEAR_OF_INDELS, Site, SiteIndex, carried_by, chance, plan_sites
 from varhone.synth.settings import DEFAULT_PLANTING, Planting
 from varhone.synth.survey import MIN_DEPTH, Allele, survey
+
+_TUMOR, _NORMAL = 0, 1
+_log = logging.getLogger(__name__)
 
 
 def spike(
@@ -28,10 +37,12 @@ def spike(
     reference: PathArg,
     output: PathArg,
     *,
-    regions: PathArg | None = None,
+    regions: PathArg | Regions | None = None,
+    pooled_with: PathArg | None = None,
     tumor_share: float = 0.5,
     normal_share: float | None = None,
     planting: Planting = DEFAULT_PLANTING,
+    hide_noise: float = 0,
     min_fragments: int = MIN_ALT_FRAGMENTS,
     seed: int = 0,
     threads: int | None = None,
@@ -40,47 +51,77 @@ def spike(
     """Write a pair folder. The two shares are of the sample's fragments; the normal's defaults to the rest.
 
     A variant that lands in fewer than `min_fragments` of the tumour is left out of the truth and its regions.
+    The fragments of `pooled_with` join the sample's before the split. For `hide_noise` of the sample's own
+    recurrent errors, the normal loses the fragments that show them.
     """
     require_range("tumor_share", tumor_share, 0.01, 0.99)
     normal_share = 1 - tumor_share if normal_share is None else normal_share
     require_range("normal_share", normal_share, 0.001, 1.000001 - tumor_share)
     require_range("min_fragments", min_fragments, 1)
+    require_range("hide_noise", hide_noise, 0, 1)
     output, threads, rng = Path(output), thread_count(threads), random.Random(seed)
-    inputs = open_single(sample, reference, regions)
-    genome = inputs.reference
+    singles = _open_each(sample, pooled_with, reference, cast(PathArg | None, regions))
+    genome, lengths = singles[0].reference, singles[0].tumor.lengths
     with staged_folder(output) as folder:
-        covered, alleles, _ = survey(inputs, threads)
+        traits = [traits_of(single.tumor, genome, single.regions) for single in singles]
+        if hide_noise and any(each.is_long for each in traits):
+            _log.warning("warning: no noise is hidden in long reads, since nearly every one shows some")
+            hide_noise = 0
+        covered, allowed, noise = _survey(singles, traits, hide_noise > 0, threads)
         if not covered.size:
             raise InputError(sample, f"has no place with {MIN_DEPTH} reads", "give a deeper sample")
-        spans = list(spans_of(covered, inputs.tumor.lengths))
-        # Each span is edited on its own, so no read of one may touch a site of the next.
-        seams = [
-            (contig, stop - MARGIN, stop + MARGIN)
-            for (contig, _, stop), following in pairwise(spans)
-            if following[:2] == (contig, stop)
-        ]
-        allowed = covered.without(Regions([*seams, *map(_surroundings, alleles)]))
-        source, tags = ReadSource(inputs.tumor, genome), _honest_tags(inputs, spans)
-        truth: list[tuple[Variant, float]] = []
-        unfair: list[Interval] = []
-        with pair_bams(folder, inputs.tumor.lengths, threads) as writers:
-            spiker = _Spiker(genome, writers, (tumor_share, normal_share), tags, seed, rng)
-            for number, (contig, start, stop) in enumerate(spans, 1):
-                sequence = Sequence(
-                    contig, start - MARGIN, genome.sequence(contig, start - MARGIN, stop + MARGIN)
-                )
-                sites = plan_sites(sequence, start, stop, allowed, planting, rng)
-                spiker.rewrite(source.fetch(contig, start, stop), contig, SiteIndex(sites))
-                for site in sites:
-                    called = normalise(site.variant, genome)[0] if site.variant.is_indel else site.variant
-                    if site.is_unfair(min_fragments):
-                        unfair.append((contig, *footprint(sequence, site.variant)))
-                    elif site.somatic and site.carriers[0]:
-                        truth.append((called, site.fractions[0]))
-                if progress:
-                    progress(number, len(spans))
-        write_labels(folder, output, genome, truth, covered.without(Regions(unfair)))
+        plan = _Plan(genome, allowed, noise, planting, hide_noise, min_fragments, rng)
+        pool = ReadPool([single.tumor for single in singles], genome, lengths)
+        spans, done = list(spans_of(covered, lengths)), 0
+        with pair_bams(folder, lengths, threads) as writers:
+            spiker = _Spiker(Editor(genome, traits, rng), writers, (tumor_share, normal_share), seed)
+            for contig, its_spans in by_contig(spans):
+                sites, hidden = SiteIndex(its_spans, plan.sites), SiteIndex(its_spans, plan.hidden)
+                for span in its_spans:
+                    spiker.rewrite(pool.fetch(span), contig, sites, hidden if hide_noise else None)
+                    plan.judge(sites.pop_before(span[2]), writers[_NORMAL].withdrawn)
+                    hidden.pop_before(span[2])
+                    done += 1
+                    if progress:
+                        progress(done, len(spans))
+                for writer in writers:
+                    writer.flush()
+        write_labels(folder, output, genome, plan.truth, covered.without(Regions(plan.unfair)))
     return PairFolder(output)
+
+
+def _open_each(
+    sample: PathArg, pooled_with: PathArg | None, reference: PathArg, regions: PathArg | None
+) -> list[Inputs]:
+    """Each sample in both roles, as `survey` takes one."""
+    if pooled_with is None:
+        return [open_single(sample, reference, regions)]
+    both = open_pair(sample, pooled_with, reference, regions)
+    return [replace(both, tumor=each, normal=each) for each in (both.tumor, both.normal)]
+
+
+def _survey(
+    singles: list[Inputs], traits: list[Traits], finds_noise: bool, threads: int
+) -> tuple[Regions, Regions, list[Allele]]:
+    """Where to judge, where to plant, and the first sample's recurrent noise if that is wanted."""
+    enough = [MIN_FRAGMENTS if finds_noise else np.inf, np.inf]
+    surveys = [
+        survey(single, its_traits, threads, count)
+        for single, its_traits, count in zip(singles, traits, enough, strict=False)
+    ]
+    common = [
+        allele
+        for found, its_traits in zip(surveys, traits, strict=True)
+        for allele in found.alleles
+        if allele.may_be_real(its_traits)
+    ]
+    real = {allele.variant for allele in common if not is_noise(allele.first)}
+    noise = [a for a in surveys[0].alleles if finds_noise and is_noise(a.first) and a.variant not in real]
+    # Were noise avoided too, its contexts would hold only negatives, and a model would learn to ignore them.
+    noisy = {allele.variant for allele in noise}
+    avoided = Regions(_surroundings(allele) for allele in common if allele.variant not in noisy)
+    covered = Regions(interval for found in surveys for interval in found.covered)
+    return covered, covered.without(avoided), noise
 
 
 def _surroundings(allele: Allele) -> Interval:
@@ -89,53 +130,86 @@ def _surroundings(allele: Allele) -> Interval:
     return contig, max(start - clear, 0), stop + clear
 
 
-def _around(read: Read, contig: str, reference: Reference) -> Stretch:
-    pad = MARGIN + read.query_length
-    return reference.stretch(contig, read.reference_start - pad, (read.reference_end or 0) + pad)
+@dataclass
+class _Plan:
+    """What is planted and hidden in each span, and the labels that come of it."""
 
+    reference: Reference
+    allowed: Regions
+    noise: list[Allele]
+    planting: Planting
+    hide_noise: float
+    min_fragments: int
+    rng: random.Random
+    truth: list[tuple[Variant, float]] = field(default_factory=list)
+    unfair: list[Interval] = field(default_factory=list)
 
-def _honest_tags(inputs: Inputs, spans: Iterable[Interval]) -> tuple[str, ...]:
-    """The tags that we can keep true in edited reads: scores only if the aligner's are BWA-MEM's."""
-    source = ReadSource(inputs.tumor, inputs.reference)
+    def __post_init__(self) -> None:
+        self._noise_fractions = {allele.variant: allele.fraction for allele in self.noise}
+        self._noise_on: dict[str, list[Allele]] = defaultdict(list)
+        for allele in sorted(self.noise):
+            self._noise_on[allele.variant.contig].append(allele)
+        self._hidden: dict[Interval, list[Hidden]] = {}
 
-    def agreements() -> Iterator[bool]:
-        for span in spans:
-            for read in source.fetch(*span):
-                score = edits_and_score(read, _around(read, span[0], inputs.reference))[1]
-                yield read.has_tag("AS") and read.get_tag("AS") == score
+    def sites(self, span: Interval) -> list[Site]:
+        contig, start, stop = span
+        sequence = Sequence.around(self.reference, *span)
+        sites = plan_sites(sequence, start, stop, self.allowed, self.planting, self.rng)
+        # Noise under a planted site stays in both samples: it may be that allele, or be cut out with it.
+        planted = Regions((contig, *site.footprint) for site in sites)
+        on_contig = self._noise_on[contig]
+        first, last = (bisect_left(on_contig, at, key=lambda a: a.variant.position) for at in (start, stop))
+        self._hidden[span] = [
+            Hidden(allele, sequence)
+            for allele in on_contig[first:last]
+            if self.rng.random() < self.hide_noise and not planted.overlaps(*allele.interval)
+        ]
+        return sites
 
-    agreed = list(islice(agreements(), 200))
-    return ("NM", "AS", "XS") if sum(agreed) > 0.6 * len(agreed) else ("NM",)
+    def hidden(self, span: Interval) -> list[Hidden]:
+        """To be asked after the span's sites."""
+        return self._hidden.pop(span)
+
+    def judge(self, sites: list[Site], withdrawn: set[str | None]) -> None:
+        for site in sites:
+            site.carriers[_NORMAL].difference_update(
+                [name for name in site.carriers[_NORMAL] if name in withdrawn]
+            )
+            called = normalise(site.variant, self.reference)[0] if site.variant.is_indel else site.variant
+            drowned = site.somatic and self._noise_fractions.get(called, 0) > site.fractions[_TUMOR]
+            if drowned or site.is_unfair(self.min_fragments):
+                self.unfair.append((called.contig, *site.footprint))
+            elif site.somatic and site.carriers[_TUMOR]:
+                self.truth.append((called, site.fractions[_TUMOR]))
 
 
 @dataclass(frozen=True)
 class _Spiker:
-    reference: Reference
+    editor: Editor
     writers: list[SortedWriter]
     shares: tuple[float, float]
-    tags: tuple[str, ...]
     seed: int
-    rng: random.Random
 
-    def rewrite(self, reads: Iterable[Read], contig: str, sites: SiteIndex) -> None:
-        for read in reads:
+    def rewrite(
+        self,
+        reads: Iterable[tuple[int, Read]],
+        contig: str,
+        sites: SiteIndex[Site],
+        hidden: SiteIndex[Hidden] | None,
+    ) -> None:
+        to_tumor, to_either = self.shares[_TUMOR], sum(self.shares)
+        for _, read in reads:
             name = read.query_name or ""
             draw = chance(name, self.seed)
-            if draw >= sum(self.shares):
+            if draw >= to_either:
                 continue
-            role = int(draw >= self.shares[0])
-            carried = sites.carried_by(name, read.reference_start, read.reference_end or 0, role)
-            if carried:
-                self._edit(read, contig, [site.variant for site in carried])
+            role = _TUMOR if draw < to_tumor else _NORMAL
+            carried = carried_by(read, sites, role)
+            if hidden and role == _NORMAL:
+                under = hidden.under(read.reference_start, read.reference_end or 0)
+                if under and shows_any(read, under):
+                    self.writers[role].withdrawn.add(name)
+            self.editor.edit(read, contig, [site.variant for site in carried])
             for site in carried:
                 site.carriers[role].add(name)
-            self.writers[role].add(read, self.tags, bool(carried))
-        for writer in self.writers:
-            writer.flush()
-
-    def _edit(self, read: Read, contig: str, variants: list[Variant]) -> None:
-        stretch = _around(read, contig, self.reference)
-        edit_read(read, variants, stretch, self.rng)
-        for tag, value in zip(("NM", "AS"), edits_and_score(read, stretch), strict=True):
-            if read.has_tag(tag):
-                read.set_tag(tag, max(value, 0))
+            self.writers[role].add(read, self.editor.tags, bool(carried))

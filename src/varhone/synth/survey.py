@@ -10,13 +10,22 @@ from varhone.somatic.candidates import as_variants, find_candidates
 from varhone.somatic.evidence import FRAGMENTS, Support, supports
 from varhone.somatic.inputs import Inputs
 from varhone.somatic.layout import pair_evidence
-from varhone.somatic.rules import DEFAULT_RULES
+from varhone.somatic.rules import DEFAULT_RULES, CandidateRules
 from varhone.somatic.support import ALT
 from varhone.somatic.tally import Tally
 from varhone.somatic.windows import Window
+from varhone.synth.editor import Traits
 
 MIN_DEPTH = 10
-_LEAST_FRACTION = 0.12
+_LEAST_FRACTION, _LEAST_IN_LONG_READS = 0.12, 0.22
+_LONG_READ_RULES = CandidateRules(
+    snv_min_fraction=0.15,
+    snv_min_reads=10**9,
+    snv_min_quality=0,
+    short_indel_min_fraction=0.1,
+    short_indel_min_reads=10**9,
+    long_indel_min_fraction=0.1,
+)
 
 
 class Allele(NamedTuple):
@@ -29,27 +38,49 @@ class Allele(NamedTuple):
     def interval(self) -> Interval:
         return self.variant.contig, self.variant.position, self.variant.stop + self.tract
 
+    @property
+    def fraction(self) -> float:
+        return self.first.alt / self.first.depth
+
+    def may_be_real(self, traits: Traits) -> bool:
+        """Whether the first sample shows it more often than its platform's errors explain."""
+        if traits.is_long and self.tract >= 3 and abs(len(self.variant.ref) - len(self.variant.alt)) <= 4:
+            # Noisy reads get a long homopolymer wrong as often as right.
+            return self.fraction >= min(_LEAST_IN_LONG_READS + 12 * traits.gap_rate, 0.7)
+        return self.fraction >= _least_fraction(traits)
+
+
+def _least_fraction(traits: Traits) -> float:
+    return _LEAST_IN_LONG_READS + traits.gap_rate if traits.is_long else _LEAST_FRACTION
+
 
 class Survey(NamedTuple):
     covered: Regions
     """The part of the regions where both samples have MIN_DEPTH."""
     alleles: list[Allele]
-    """Those that the first sample shows too often to be sequencing errors."""
+    """Those that the first sample shows too often to be random errors."""
     depths: tuple[float, float]
     """Each sample's mean over the covered regions."""
 
 
-def survey(inputs: Inputs, threads: int) -> Survey:
+def survey(inputs: Inputs, traits: Traits, threads: int, enough_fragments: float = np.inf) -> Survey:
+    """`traits` are the first sample's. An allele in `enough_fragments` is listed whatever its fraction."""
+    rules = _LONG_READ_RULES if traits.is_long else DEFAULT_RULES
+
     def look(window: Window) -> tuple[list[Interval], list[Allele], np.ndarray]:
         positions = np.arange(window.start, window.stop)
         depths = np.stack([window.tumor.scan.depth(positions), window.normal.scan.depth(positions)])
         covered = (depths.min(0) >= MIN_DEPTH) & inputs.regions.near(window.contig, positions)
         edges = window.start + np.flatnonzero(np.diff(covered, prepend=False, append=False))
         intervals = [(window.contig, start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
-        return intervals, _alleles(window), depths[:, covered].sum(1)
+        return (
+            intervals,
+            _alleles(window, rules, _least_fraction(traits), enough_fragments),
+            depths[:, covered].sum(1),
+        )
 
     intervals, alleles, bases = [], [], np.zeros(2)
-    for window_intervals, window_alleles, window_bases in inputs.map_windows(look, DEFAULT_RULES, threads):
+    for window_intervals, window_alleles, window_bases in inputs.map_windows(look, rules, threads):
         intervals += window_intervals
         alleles += window_alleles
         bases += window_bases
@@ -58,11 +89,11 @@ def survey(inputs: Inputs, threads: int) -> Survey:
     return Survey(covered, alleles, (first, second))
 
 
-def _alleles(window: Window) -> list[Allele]:
-    candidates = find_candidates(window, Tally(window.tumor.scan), DEFAULT_RULES, window.start, window.stop)
+def _alleles(window: Window, rules: CandidateRules, fraction: float, enough_fragments: float) -> list[Allele]:
+    candidates = find_candidates(window, Tally(window.tumor.scan), rules, window.start, window.stop)
     evidence = pair_evidence(window, candidates, window.tumor.scan.pool)
     counts = evidence[:, 0, :, FRAGMENTS]
-    common = counts[:, ALT] >= np.maximum(_LEAST_FRACTION * counts.sum(1), 2)
+    common = counts[:, ALT] >= np.clip(fraction * counts.sum(1), 2, enough_fragments)
     found = candidates[common]
     rows = zip(as_variants(found, window), found["tract"].tolist(), supports(evidence[common]), strict=True)
     return [Allele(variant, tract, *both) for variant, tract, both in rows]

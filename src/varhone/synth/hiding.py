@@ -1,0 +1,50 @@
+"""Keeping a sample's own recurrent noise out of the normal, as when only the tumour's library has it."""
+
+import math
+
+import numpy as np
+
+from varhone.somatic.evidence import Support
+from varhone.synth.bams import Read
+from varhone.synth.drawing import Sequence
+from varhone.synth.editing import base_places
+from varhone.synth.survey import Allele
+
+MIN_FRAGMENTS = 3
+_MOST_FRACTION = 0.3
+_DEVIATIONS = 3.1
+"""A heterozygous allele falls this far short of half once in 1,000 times."""
+_FLANK = 3
+
+
+def is_noise(support: Support) -> bool:
+    """Whether an allele recurs, and yet is clearly too rare to be heterozygous."""
+    _, alt, depth = support
+    return MIN_FRAGMENTS <= alt < _MOST_FRACTION * depth and depth - 2 * alt > _DEVIATIONS * math.sqrt(depth)
+
+
+class Hidden:
+    """An allele whose fragments are left out of the normal."""
+
+    def __init__(self, allele: Allele, sequence: Sequence) -> None:
+        self.variant = variant = allele.variant
+        flank = _FLANK * variant.is_indel
+        self._ends = variant.position - flank, allele.interval[2] + flank
+        around = sequence.between(*self._ends)
+        self._haplotype = around[:flank] + variant.alt + around[flank + len(variant.ref) :]
+
+    def is_in(self, text: str, places: np.ndarray) -> bool:
+        first, last = places.searchsorted(self._ends).tolist()
+        if first == last:
+            return False
+        # An indel that was clipped away still shows in the bases, read from the side that is aligned.
+        if text.startswith(self._haplotype, first) or text.endswith(self._haplotype, 0, last):
+            return True
+        return (
+            self.variant.is_indel and first > 0 and last < len(text) and last - first == len(self._haplotype)
+        )
+
+
+def shows_any(read: Read, alleles: list[Hidden]) -> bool:
+    text, places = read.query_sequence or "", base_places(read)
+    return any(allele.is_in(text, places) for allele in alleles)
