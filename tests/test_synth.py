@@ -381,7 +381,7 @@ def long_sample(tmp_path_factory):
 def test_long_reads_carry_the_sites_of_every_span_and_all_look_alike(long_sample, tmp_path, monkeypatch):
     bam, reference, runs = long_sample
     monkeypatch.setattr(bams, "LONGEST_SPAN", 50_000)
-    planting = varhone.Planting(min_fraction=1, max_fraction=1, contamination=1, decoy_share=0)
+    planting = varhone.Planting(spacing=80, min_fraction=1, max_fraction=1, contamination=1, decoy_share=0)
     pair = varhone.spike(bam, reference, tmp_path / "pair", planting=planting, tumor_share=0.8)
     tumor, normal = reads_of(pair.tumor), reads_of(pair.normal)
     assert len(tumor) + len(normal) == 14

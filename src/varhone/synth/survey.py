@@ -12,7 +12,7 @@ from varhone.somatic.inputs import Inputs
 from varhone.somatic.layout import pair_evidence
 from varhone.somatic.rules import DEFAULT_RULES, CandidateRules
 from varhone.somatic.support import ALT
-from varhone.somatic.tally import Tally
+from varhone.somatic.tally import READS, Tally
 from varhone.somatic.windows import Window
 from varhone.synth.editor import Traits
 
@@ -31,6 +31,8 @@ _LONG_READ_RULES = CandidateRules(
 class Allele(NamedTuple):
     variant: Variant
     tract: int
+    as_aligned: float
+    """The share of the first sample's reads whose alignment has exactly this allele."""
     first: Support
     second: Support
 
@@ -44,10 +46,13 @@ class Allele(NamedTuple):
 
     def may_be_real(self, traits: Traits) -> bool:
         """Whether the first sample shows it more often than its platform's errors explain."""
-        if traits.is_long and self.tract >= 3 and abs(len(self.variant.ref) - len(self.variant.alt)) <= 4:
+        if not traits.is_long:
+            return self.fraction >= _least_fraction(traits)
+        # Support counts every noisy read that is nearer the allele than the reference, which many errors are.
+        if self.tract >= 2 and abs(len(self.variant.ref) - len(self.variant.alt)) <= 4:
             # Noisy reads get a long homopolymer wrong as often as right.
-            return self.fraction >= min(_LEAST_IN_LONG_READS + 12 * traits.gap_rate, 0.7)
-        return self.fraction >= _least_fraction(traits)
+            return self.as_aligned >= min(_LEAST_IN_LONG_READS + 12 * traits.gap_rate, 0.7)
+        return self.as_aligned >= _least_fraction(traits)
 
 
 def _least_fraction(traits: Traits) -> float:
@@ -90,10 +95,19 @@ def survey(inputs: Inputs, traits: Traits, threads: int, enough_fragments: float
 
 
 def _alleles(window: Window, rules: CandidateRules, fraction: float, enough_fragments: float) -> list[Allele]:
-    candidates = find_candidates(window, Tally(window.tumor.scan), rules, window.start, window.stop)
-    evidence = pair_evidence(window, candidates, window.tumor.scan.pool)
+    scan, tally = window.tumor.scan, Tally(window.tumor.scan)
+    candidates = find_candidates(window, tally, rules, window.start, window.stop)
+    evidence = pair_evidence(window, candidates, scan.pool)
     counts = evidence[:, 0, :, FRAGMENTS]
     common = counts[:, ALT] >= np.clip(fraction * counts.sum(1), 2, enough_fragments)
     found = candidates[common]
-    rows = zip(as_variants(found, window), found["tract"].tolist(), supports(evidence[common]), strict=True)
-    return [Allele(variant, tract, *both) for variant, tract, both in rows]
+    as_aligned = tally.lookup(found["id"])[READS] / np.maximum(scan.depth(found["position"]), 1)
+    columns = (
+        as_variants(found, window),
+        found["tract"].tolist(),
+        as_aligned.tolist(),
+        supports(evidence[common]),
+    )
+    return [
+        Allele(variant, tract, share, *both) for variant, tract, share, both in zip(*columns, strict=True)
+    ]
