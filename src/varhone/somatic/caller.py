@@ -72,7 +72,7 @@ def call_somatic(
         scorer.pass_log_odds + prior if min_qual is None else log_odds_at(min_qual), min_normal_depth
     )
     floor = min(scorer.report_log_odds, filters.min_log_odds - prior)
-    work = Cascade(inputs.regions, known, rules, inputs.library, scorer, floor)
+    work = Cascade(inputs.regions, known, rules, inputs.library(rules), scorer, floor)
     outcomes: Counter[bool] = Counter()
 
     def records() -> Iterator[str]:
@@ -83,7 +83,7 @@ def call_somatic(
                 yield record_line(found, failed)
 
     meta = header_lines(filters, (inputs.tumor.sample, inputs.normal.sample))
-    meta += [f"##platform={inputs.library.platform or 'unknown'}"]
+    meta += [f"##platform={inputs.glance.platform or 'unknown'}"]
     meta += [f"##assumedMutationsPerMb={rate:g}"] * scorer.is_calibrated
     write_vcf(output, inputs.reference, meta, SAMPLES, records())
     return CallSummary(output, outcomes[True], outcomes[False])

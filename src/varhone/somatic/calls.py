@@ -11,11 +11,10 @@ from varhone.genome.variants import Variant
 from varhone.somatic.candidates import CANDIDATE, SUBSTITUTION, as_variants, growth
 from varhone.somatic.evidence import Support, supports
 from varhone.somatic.haplotypes import REACH
-from varhone.somatic.inputs import MAX_MNV
 from varhone.somatic.known import KnownSites
 from varhone.somatic.layout import Proposal, describe, pair_evidence, propose
 from varhone.somatic.library import Library
-from varhone.somatic.rules import CandidateRules
+from varhone.somatic.rules import MAX_MNV, CandidateRules
 from varhone.somatic.scoring import SomaticModel
 from varhone.somatic.windows import Window
 
@@ -121,7 +120,15 @@ def _join_adjacent(calls: list[Call], window: Window) -> list[Call]:
         (before.remove if run else runs.append)(run)
         run.append(call)
         ending_at.setdefault(call.variant.stop, []).append(run)
-    return [call for run in runs for call in ([_joined(run, window)] if 1 < len(run) <= MAX_MNV else run)]
+    return [
+        call
+        for run in runs
+        for call in (
+            [_joined(run, window)]
+            if 1 < len(run) and run[-1].variant.stop - run[0].variant.position <= MAX_MNV
+            else run
+        )
+    ]
 
 
 def _on_same_reads(first: Call, second: Call, window: Window) -> bool:
@@ -132,7 +139,7 @@ def _joined(run: list[Call], window: Window) -> Call:
     position = run[0].variant.position
     ref, alt = "".join(call.variant.ref for call in run), "".join(call.variant.alt for call in run)
     candidate = np.zeros(1, CANDIDATE)
-    candidate["position"], candidate["kind"], candidate["length"] = position, SUBSTITUTION, len(run)
+    candidate["position"], candidate["kind"], candidate["length"] = position, SUBSTITUTION, len(alt)
     [(tumor, normal)] = supports(pair_evidence(window, candidate, encode(alt)))
     log_odds = sum(call.log_odds for call in run) / len(run)
     return Call(Variant(window.contig, position, ref, alt), log_odds, tumor, normal)

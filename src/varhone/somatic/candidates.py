@@ -28,6 +28,11 @@ Its `length` is the bases gained or lost; a complex one also has `replaced` base
 
 
 @helper
+def first_changed(candidate: Any) -> Any:
+    return candidate["position"] + (candidate["kind"] != SUBSTITUTION)
+
+
+@helper
 def ref_length(candidate: Any) -> Any:
     """The reference bases that a candidate, or each of several, takes away."""
     return candidate["length"] * (candidate["kind"] != INS) + candidate["replaced"]

@@ -5,23 +5,36 @@ from collections import Counter
 
 import edlib
 
-_ROUNDS = 3
+_ROUNDS, _TRIES = 8, 4
 _STEP = re.compile(r"(\d+)(\D)")
 
 
-def consensus(segments: list[str], guess: str) -> str:
-    """Mend `guess` wherever over half of the segments, aligned to it end to end, say the same otherwise."""
+def consensus(segments: list[str], guess: str, thorough: bool) -> str:
+    """Mend `guess` wherever over half of the segments, aligned to it end to end, say the same otherwise.
+
+    Noisy segments spell one correction in several ways, so `thorough` also tries those that fewer make, and
+    keeps any that brings the guess closer to them all.
+    """
     for _ in range(_ROUNDS):
-        # Slot 2i holds what a segment inserts before base i of the guess, and slot 2i + 1 that base.
-        slots = [slot for base in guess for slot in ("", base)] + [""]
         objections = Counter(change for segment in segments for change in _changes(segment, guess))
-        agreed = [change for change, count in objections.items() if 2 * count > len(segments)]
-        if not agreed:
+        if agreed := [change for change, count in objections.items() if 2 * count > len(segments)]:
+            guess = _changed(guess, agreed)
+            continue
+        likely = [change for change, count in objections.most_common(_TRIES) if thorough and count >= 2]
+        options = [guess, *(_changed(guess, [change]) for change in likely)]
+        best = min(options, key=lambda option: sum(_distance(one, option) for one in segments * bool(likely)))
+        if best == guess:
             break
-        for slot, bases in agreed:
-            slots[slot] = bases
-        guess = "".join(slots)
+        guess = best
     return guess
+
+
+def _changed(guess: str, changes: list[tuple[int, str]]) -> str:
+    # Slot 2i holds what is inserted before base i of the guess, and slot 2i + 1 that base.
+    slots = [slot for base in guess for slot in ("", base)] + [""]
+    for slot, bases in changes:
+        slots[slot] = bases
+    return "".join(slots)
 
 
 def preference(segments: list[str], one: str, other: str) -> int:

@@ -11,20 +11,22 @@ import numpy as np
 from varhone.compiled import kernel
 from varhone.genome.bases import decode, encode
 from varhone.reads.aligner import BWA_MEM, align_whole
-from varhone.reads.records import DELETION, INSERTION, reads_overlapping
+from varhone.reads.records import DELETION, INSERTION
 from varhone.somatic.candidates import (
     DEL,
     INS,
     SUBSTITUTION,
     alt_length,
+    first_changed,
     growth,
     measure_tracts,
     ref_length,
 )
 from varhone.somatic.consensus import consensus, preference
 from varhone.somatic.gaps import CODE_BITS, GAP, is_gap, note_gap
-from varhone.somatic.lookalikes import SHORTEST_BLURRED
-from varhone.somatic.realignment import site_window
+from varhone.somatic.lookalikes import SHORTEST_BLURRED, blur, is_lookalike
+from varhone.somatic.realignment import ROOM
+from varhone.somatic.rules import MAX_MNV, ReadType
 from varhone.somatic.support import FLANK, diagonal
 from varhone.somatic.tally import READS, Tally
 from varhone.somatic.windows import Window
@@ -33,10 +35,12 @@ REACH = 300
 """No candidate is moved, or absorbed by another, from farther away than this."""
 _LONGEST_SPAN, _FARTHEST_SLIDE = 160, 100
 _BESIDE = 5
-"""The most unchanged bases between two changes of one event; before an SNV, no more than the gap's length."""
+"""The most unchanged bases between two changes of one event; for an SNV, the gap's length at most."""
 _WIDER = 8
 """More flank, where enough reads have it: the changes beside a gap may run on past the usual one."""
-_MOST_SEGMENTS = 12
+_MOST_SEGMENTS = 16
+_READS_FOR_COMPLEX = {ReadType.SHORT: 2, ReadType.ACCURATE: 3, ReadType.NOISY: 4}
+"""Noisier reads more often share an error."""
 _GERMLINE_SHARE = 0.2
 _FROM_HEX = str.maketrans("0123456789abcdef", "NACNGNNNTNNNNNNN")
 
@@ -63,7 +67,9 @@ def refine(
     candidates, kept = candidates.copy(), np.ones(len(candidates), bool)
     pool = window.tumor.scan.pool
     suspects = refiner.suspects(candidates)
-    rewritten = {row: edit for row in suspects.tolist() if (edit := refiner.whole_edit(candidates[row]))}
+    rewritten = {
+        row: edit for row, end in suspects.items() if (edit := refiner.whole_edit(candidates[row], end))
+    }
     parts = np.zeros(len(candidates), bool)
     reads = tumor.lookup(candidates["id"])[READS]
     for row, edit in rewritten.items():
@@ -75,7 +81,7 @@ def refine(
         return window, candidates, np.arange(len(candidates))
 
     measure_tracts(candidates, pool, window.stretch)
-    indels = np.flatnonzero((candidates["kind"] != SUBSTITUTION) & ~parts)
+    indels = np.flatnonzero(is_gap(candidates["id"]) & ~parts)
     first_with: dict[_Edit, int] = {}
     for row in indels[np.argsort(-reads[indels], kind="stable")].tolist():
         kept[row] = first_with.setdefault(_as_edit(candidates[row], pool), row) == row
@@ -86,75 +92,93 @@ def refine(
 
 
 def _as_edit(candidate: np.void, pool: np.ndarray) -> _Edit:
-    start, at = int(candidate["position"]) + 1, candidate["pool_at"]
+    start, at = int(first_changed(candidate)), candidate["pool_at"]
     return _Edit(start, start + int(ref_length(candidate)), decode(pool[at : at + alt_length(candidate)]))
 
 
 def _rewrite(candidate: np.void, edit: _Edit, pool_at: int) -> None:
-    candidate["position"], candidate["kind"] = edit.start - 1, INS if edit.growth > 0 else DEL
-    candidate["length"], candidate["pool_at"] = abs(edit.growth), pool_at
-    candidate["replaced"] = min(len(edit.bases), edit.stop - edit.start)
+    candidate["kind"] = INS if edit.growth > 0 else DEL if edit.growth else SUBSTITUTION
+    candidate["position"], candidate["pool_at"] = edit.start - bool(edit.growth), pool_at
+    candidate["length"] = abs(edit.growth) or len(edit.bases)
+    candidate["replaced"] = min(len(edit.bases), edit.stop - edit.start) if edit.growth else 0
 
 
 class _Refiner:
     def __init__(self, window: Window, tumor: Tally, normal: Tally) -> None:
         self._window, self._tumor, self._normal = window, tumor, normal
-        self._gaps = window.tumor.scan.gaps
+        self._gaps, self._gap_ids = window.tumor.scan.gaps, window.tumor.scan.gaps["id"].copy()
 
     def _is_germline(self, ids: np.ndarray) -> np.ndarray:
         depth = self._window.normal.scan.depth(ids >> CODE_BITS)
         return self._normal.lookup(ids)[READS] >= np.maximum(_GERMLINE_SHARE * depth, 2)
 
-    def suspects(self, candidates: np.ndarray) -> np.ndarray:
-        """The rows of indels that may not be what they seem."""
+    def suspects(self, candidates: np.ndarray) -> dict[int, int]:
+        """The rows of indels that may not be what they seem, each with the end of the changes beside it."""
         spans = ref_length(candidates) + candidates["tract"]
         rows = np.flatnonzero((candidates["kind"] != SUBSTITUTION) & (spans <= _LONGEST_SPAN))
         rows = rows[~self._is_germline(candidates["id"][rows])]
         indels, tumor = candidates[rows], self._tumor
-        reads = tumor.lookup(indels["id"])[READS]
+        reads, ends = tumor.lookup(indels["id"])[READS], indels["position"] + 1 + spans[rows]
+        if self._window.read_type.is_long:
+            suspect = indels["length"] >= SHORTEST_BLURRED
+        else:
+            suspect = (reads >= 2) & np.isin(indels["id"], self._gaps["id"][self._gaps["in_cigar"] == 0])
 
         recurrent = np.flatnonzero(tumor.sums[READS, :-1] >= 2)
         recurrent = recurrent[~self._is_germline(tumor.ids[recurrent])]
-        positions = tumor.positions[recurrent]
-        firsts = np.searchsorted(positions, indels["position"] - FLANK)
-        lasts = np.searchsorted(positions, indels["position"] + spans[rows] + FLANK)
-        accompanied = np.zeros(len(rows), bool)
-        for index in np.flatnonzero((reads >= 2) & (lasts - firsts >= 2)).tolist():
-            others = recurrent[firsts[index] : lasts[index]]
-            rivals = is_gap(tumor.ids[others]) & (tumor.positions[others] == indels["position"][index])
-            accompanied[index] = (2 * tumor.sums[READS, others[~rivals]] >= reads[index]).any()
-        if self._window.read_type.is_long:
-            return rows[accompanied | (indels["length"] >= SHORTEST_BLURRED)]
-        in_clips = np.isin(indels["id"], self._gaps["id"][self._gaps["in_cigar"] == 0])
-        return rows[accompanied | (in_clips & (reads >= 2))]
-
-    def whole_edit(self, candidate: np.void) -> _Edit | None:
-        """None unless the candidate's reads clearly show something other than it."""
-        length, given = self._window.stretch.contig_length, _as_edit(candidate, self._window.tumor.scan.pool)
-        first, _, stop = map(int, site_window(candidate, length))
-        segments, wider = (
-            self._segments(candidate, first, stop),
-            (max(first - _WIDER, 0), min(stop + _WIDER, length)),
+        firsts, lasts = np.searchsorted(
+            tumor.positions[recurrent], [indels["position"] - FLANK, ends + FLANK]
         )
-        if len(longer := self._segments(candidate, *wider)) >= max(2, 0.6 * len(segments)):
-            segments, (first, stop) = longer, wider
+        for index in np.flatnonzero((reads >= 2) & (lasts - firsts >= 2)).tolist():
+            near = recurrent[firsts[index] : lasts[index]]
+            others = tumor.ids[near[2 * tumor.sums[READS, near] >= reads[index]]]
+            gaps = others[is_gap(others) & (others >> CODE_BITS != indels["position"][index])]
+            suspect[index] |= bool(len(gaps)) or not is_gap(others).all()
+            deleted = self._gaps["deleted"][np.searchsorted(self._gap_ids, gaps)]
+            farthest = min(
+                ((gaps >> CODE_BITS) + 1 + deleted).max(initial=0), indels["position"][index] + _LONGEST_SPAN
+            )
+            ends[index] = max(ends[index], farthest)
+        return dict(zip(rows[suspect].tolist(), ends[suspect].tolist(), strict=True))
+
+    def whole_edit(self, candidate: np.void, end: int) -> _Edit | None:
+        """None unless the candidate's reads clearly show something other than it."""
+        window, rows = self._window, self._rows_showing(candidate)
+        given, segments = _as_edit(candidate, window.tumor.scan.pool), list[str]()
+        for flank in (FLANK, FLANK + _WIDER):
+            span = max(given.start - flank, 0), min(end + flank, window.stretch.contig_length)
+            if len(longer := self._segments(rows, *span, given.growth)) >= 0.6 * len(segments):
+                segments, (first, stop) = longer, span
+        if len(segments) < 2:
+            return None
         reference = self._reference(first, stop)
 
         def haplotype(edit: _Edit) -> str:
             return reference[: edit.start - first] + edit.bases + reference[edit.stop - first :]
 
-        if len(segments) < 2 or (agreed := consensus(segments, haplotype(given))) == haplotype(given):
+        guess, typical = haplotype(given), sorted(segments, key=len)[len(segments) // 2]
+        if abs(len(typical) - len(guess)) > _BESIDE:  # the gap is only a piece of the event
+            guess = typical
+        agreed = consensus(segments, guess, thorough=window.read_type.is_long and given.growth > _BESIDE)
+        if agreed == haplotype(given):
             return None
         reference, edits = self._inherited(agreed, reference, first)
         edit = self._event(edits, given, int(candidate["id"]))
         if edit is None or "N" in edit.bases + reference:
             return None
-        # Two long reads share an error far more often than two short ones do.
         is_complex = bool(edit.bases) and edit.stop > edit.start
-        needed = max(2 + self._window.read_type.is_long, len(segments) / 2) if is_complex else 1
+        needed = max(_READS_FOR_COMPLEX[window.read_type], len(segments) / 2) if is_complex else 1
         if preference(segments, haplotype(edit), haplotype(given)) < needed:
             return None
         return edit if is_complex else self._left_aligned(edit)
+
+    def _rows_showing(self, candidate: np.void) -> np.ndarray:
+        gaps, size = self._gaps, int(growth(candidate))
+        if not self._window.read_type.is_long or abs(size) < SHORTEST_BLURRED:
+            return gaps["read"][slice(*np.searchsorted(self._gap_ids, candidate["id"] + np.arange(2)))].copy()
+        reach = np.array([-1, 1]) * (blur(size) + 1)
+        near = gaps[slice(*np.searchsorted(self._gap_ids, candidate["position"] + reach << CODE_BITS))]
+        return np.unique(near["read"][is_lookalike(near["inserted"] - near["deleted"], size)])
 
     def _inherited(self, haplotype: str, reference: str, start: int) -> tuple[str, list[_Edit]]:
         """The reference with those germline SNVs that explain the haplotype better, and the edits left over."""
@@ -171,20 +195,14 @@ class _Refiner:
         stretch = self._window.stretch
         return decode(stretch.codes[start - stretch.origin : stop - stretch.origin])
 
-    def _segments(self, candidate: np.void, first: int, stop: int) -> list[str]:
-        """The bases over [first, stop) of some reads that show the candidate."""
-        (data, table), change = self._window.tumor.reads, int(growth(candidate))
-        by_size = self._window.read_type.is_long and abs(change) >= SHORTEST_BLURRED
-        if by_size:
-            rows = _spanning(table, first, stop, self._window.min_mapq)
-        else:
-            low, high = np.searchsorted(self._gaps["id"], [candidate["id"], candidate["id"] + 1])
-            rows = self._gaps["read"][low:high].copy()
+    def _segments(self, rows: np.ndarray, first: int, stop: int, change: int) -> list[str]:
+        """The bases over [first, stop) of some of these reads."""
+        data, table = self._window.tumor.reads
         begins, ends = _offsets(data, table, rows, first, stop, change)
-        usable = (begins >= 0) & (ends <= table["length"][rows]) & (begins < ends)
-        if by_size:
-            usable &= abs(ends - begins - (stop - first) - change) <= 1 + abs(change) // 4
-        chosen = np.flatnonzero(usable)
+        lengths = ends - begins
+        chosen = np.flatnonzero(
+            (begins >= 0) & (ends <= table["length"][rows]) & (lengths > 0) & (lengths < ROOM // 2)
+        )
         chosen = chosen[:: -(-len(chosen) // _MOST_SEGMENTS) or 1]
         segments = []
         for at, begin, end in np.column_stack([table["bases"][rows], begins, ends])[chosen].tolist():
@@ -195,16 +213,20 @@ class _Refiner:
     def _event(self, edits: list[_Edit], given: _Edit, gap_id: int) -> _Edit | None:
         """The gap most like the given one, joined with the changes beside it that arose with it."""
         alike = [index for index, edit in enumerate(edits) if edit.growth * given.growth > 0]
+        # With no such gap left, it was the aligner's way to spell a few substituted bases.
+        alike = alike or [
+            index for index, edit in enumerate(edits) if abs(edit.start - given.start) <= _BESIDE
+        ]
         if not alike:
             return None
         low = high = min(alike, key=lambda index: abs(edits[index].growth - given.growth))
-        beside = min(_BESIDE, abs(edits[low].growth))
+        beside = min(_BESIDE, abs(edits[low].growth) or 1)
         reads = int(self._tumor.lookup(np.array([gap_id]))[READS, 0])
 
         def joins(edit: _Edit, unchanged: int) -> bool:
             return unchanged <= (_BESIDE if edit.growth else beside) and not self._is_older(edit, reads)
 
-        slide = self._slide(edits[low])
+        slide = self._slide(edits[low]) if edits[low].growth else 0
         while low > 0 and joins(edits[low - 1], edits[low].start - edits[low - 1].stop):
             low -= 1
         while high + 1 < len(edits) and joins(
@@ -219,7 +241,11 @@ class _Refiner:
             ref, bases = ref[:-1], bases[:-1]
         while ref and bases and ref[0] == bases[0]:
             start, ref, bases = start + 1, ref[1:], bases[1:]
-        return _Edit(start, start + len(ref), bases) if start > 0 and len(ref) != len(bases) else None
+        return (
+            _Edit(start, start + len(ref), bases)
+            if start > 0 and (len(ref) != len(bases) or 1 < len(ref) <= MAX_MNV)
+            else None
+        )
 
     def _slide(self, gap: _Edit) -> int:
         """How far right a gap could lie as well, up to a few bases: a longer repeat parts two events."""
@@ -254,8 +280,8 @@ class _Refiner:
         """Which candidates lie within a complex change, and so are an aligner's view of some part of it."""
         if not edit.bases or edit.stop == edit.start:
             return np.zeros(len(candidates), bool)
-        starts = candidates["position"] + (candidates["kind"] != SUBSTITUTION)
-        slack = _BESIDE * (growth(candidates) == edit.growth)
+        starts = first_changed(candidates)
+        slack = _BESIDE * (growth(candidates) == edit.growth) * bool(edit.growth)
         return as_rare & (starts + candidates["tract"] + slack >= edit.start) & (starts - slack < edit.stop)
 
 
@@ -272,16 +298,6 @@ def _edits(haplotype: str, reference: str, start: int) -> list[_Edit]:
         edits += [_Edit(place, place + 1, new) for place, (new, old) in pairs if new != old]
         offset, at = offset + used, at + passed
     return edits
-
-
-@kernel
-def _spanning(table: np.ndarray, start: int, stop: int, min_mapq: int) -> np.ndarray:
-    first, last = reads_overlapping(table, start, stop)
-    rows, count = np.empty(last - first, np.int64), 0
-    for row in range(first, last):
-        if table[row]["start"] <= start and table[row]["end"] >= stop and table[row]["mapq"] >= min_mapq:
-            rows[count], count = row, count + 1
-    return rows[:count]
 
 
 @kernel

@@ -18,12 +18,10 @@ from varhone.reads.alignments import Alignments, inspect, require_contigs
 from varhone.reads.flags import UNTRUSTED
 from varhone.reads.stream import ReadStream
 from varhone.somatic.library import SHORT, Library, learn_library
-from varhone.somatic.rules import DEFAULT_RULES, CandidateRules, ReadType
+from varhone.somatic.rules import DEFAULT_RULES, MAX_MNV, CandidateRules, ReadType
 from varhone.somatic.windows import PairWalker, Window
 
 Result = TypeVar("Result")
-MAX_MNV = 16
-"""So also how far before a region a record that reaches into it may start."""
 _SAMPLED_READS = 2000
 _BASES_TO_TELL_THE_PLATFORM = 300_000
 _NOISY = 0.03
@@ -37,14 +35,20 @@ class Inputs:
     normal: Alignments
     reference: Reference
     regions: Regions
-    library: Library
-    """The tumour's."""
+    glance: Library
+    """Enough of the tumour's to tell its platform."""
 
     @property
     def read_type(self) -> ReadType:
-        if self.library.platform in (SHORT, None):
+        if self.glance.platform in (SHORT, None):
             return ReadType.SHORT
-        return ReadType.NOISY if self.library.error_rate > _NOISY else ReadType.ACCURATE
+        return ReadType.NOISY if self.glance.error_rate > _NOISY else ReadType.ACCURATE
+
+    def library(self, rules: CandidateRules) -> Library:
+        """With error rates fit for the network's inputs; only long reads' use them."""
+        if not self.read_type.is_long:
+            return self.glance
+        return learn_library(self.tumor, self.reference, rules.min_mapq, rules.ignored_flags)
 
     def map_windows(
         self,
@@ -80,7 +84,7 @@ def open_pair(
     tumor: PathArg,
     normal: PathArg,
     reference: PathArg,
-    regions: PathArg | None,
+    regions: PathArg | Regions | None,
     ignored_flags: int = UNTRUSTED,
 ) -> Inputs:
     genome = Reference(reference)
@@ -90,14 +94,14 @@ def open_pair(
     return _checked([first, second], genome, regions, ignored_flags)
 
 
-def open_single(sample: PathArg, reference: PathArg, regions: PathArg | None) -> Inputs:
+def open_single(sample: PathArg, reference: PathArg, regions: PathArg | Regions | None) -> Inputs:
     """One sample in both roles."""
     genome = Reference(reference)
     return _checked([inspect(sample, genome)], genome, regions, UNTRUSTED)
 
 
 def _checked(
-    samples: list[Alignments], reference: Reference, bed: PathArg | None, ignored_flags: int
+    samples: list[Alignments], reference: Reference, bed: PathArg | Regions | None, ignored_flags: int
 ) -> Inputs:
     regions = load_regions(bed, reference)
     first_reads = []
@@ -115,12 +119,10 @@ def _checked(
             )
     if len(samples) == 2 and first_reads[0] == first_reads[1] and len(set(first_reads[0])) > 20:
         _log.warning("warning: %s and %s begin with the same reads", samples[0].path, samples[1].path)
-    return Inputs(
-        samples[0], samples[-1], reference, regions, _tumor_library(samples, reference, ignored_flags)
-    )
+    return Inputs(samples[0], samples[-1], reference, regions, _glance(samples, reference, ignored_flags))
 
 
-def _tumor_library(samples: list[Alignments], reference: Reference, ignored_flags: int) -> Library:
+def _glance(samples: list[Alignments], reference: Reference, ignored_flags: int) -> Library:
     learn = partial(
         learn_library, reference=reference, min_mapq=DEFAULT_RULES.min_mapq, ignored_flags=ignored_flags
     )
@@ -129,8 +131,7 @@ def _tumor_library(samples: list[Alignments], reference: Reference, ignored_flag
     if first and second and (first == SHORT) != (second == SHORT):
         cause = f"holds {second} reads, but {samples[0].path} holds {first} reads"
         raise InputError(samples[1].path, cause, "give two samples of short reads, or two of long ones")
-    # Only long reads' inputs use the error rates, which need a longer look.
-    return glances[0] if first in (SHORT, None) else learn(samples[0])
+    return glances[0]
 
 
 def _starts_and_lengths(

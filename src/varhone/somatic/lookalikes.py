@@ -1,15 +1,27 @@
 """Counting together the indels that a long read's errors make out of one: near in place and in size."""
 
+from typing import Any
+
 import numpy as np
 
-from varhone.compiled import kernel
+from varhone.compiled import helper, kernel
 from varhone.somatic.gaps import CODE_BITS
 
 SHORTEST_BLURRED = 3
 """Shorter indels are mostly read exactly, and their lookalikes are the common errors."""
 LONGEST_IN_LONG_READS = 300
 """Beyond this an indel is a structural variant, and would reach out of a window's halo."""
-_SLACK = 4
+
+
+@helper
+def blur(growth: int) -> int:
+    """How far from an indel its lookalikes may lie."""
+    return 4 + min(abs(growth), 30)
+
+
+@helper
+def is_lookalike(growths: Any, growth: int) -> Any:
+    return abs(growths - growth) <= abs(growth) // 4
 
 
 class Lookalikes:
@@ -42,11 +54,11 @@ def _count(
         size, position, most = abs(growths[number]), ids[number] >> CODE_BITS, 0
         if size < SHORTEST_BLURRED:
             continue
-        reach = _SLACK + min(size, 30)
+        reach = blur(size)
         for row in range(np.searchsorted(known_ids, position - reach << CODE_BITS), len(known_ids)):
             if known_ids[row] >> CODE_BITS > position + reach:
                 break
-            if abs(known_growths[row] - growths[number]) <= size // 4:
+            if is_lookalike(known_growths[row], growths[number]):
                 reads[number] += known_reads[row]
                 if known_reads[row] > most:
                     most, leads[number] = known_reads[row], known_ids[row] == ids[number]

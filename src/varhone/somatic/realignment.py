@@ -5,7 +5,7 @@ import numpy as np
 from varhone.compiled import helper, load_u8
 from varhone.genome.reference import Stretch
 from varhone.reads.records import SKIP, Read, base_at, quality_at
-from varhone.somatic.candidates import SUBSTITUTION, alt_length, ref_length
+from varhone.somatic.candidates import SUBSTITUTION, alt_length, first_changed, ref_length
 from varhone.somatic.support import ALT, FLANK, OTHER, REF, SILENT, locate
 
 ROOM = 1024
@@ -16,7 +16,7 @@ _HAPLOTYPE, _SEGMENT = range(2)
 @helper
 def site_window(candidate: Read, contig_length: int) -> tuple[int, int, int]:
     """Where a candidate's haplotypes start, where they part, and where the reference one stops."""
-    parting = candidate["position"] + (candidate["kind"] != SUBSTITUTION)
+    parting = first_changed(candidate)
     stop = parting + ref_length(candidate) + candidate["tract"] + FLANK
     return max(parting - FLANK, 0), parting, min(stop, contig_length)
 

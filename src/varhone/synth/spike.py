@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
@@ -60,7 +59,7 @@ def spike(
     require_range("min_fragments", min_fragments, 1)
     require_range("hide_noise", hide_noise, 0, 1)
     output, threads, rng = Path(output), thread_count(threads), random.Random(seed)
-    singles = _open_each(sample, pooled_with, reference, cast(PathArg | None, regions))
+    singles = _open_each(sample, pooled_with, reference, regions)
     genome, lengths = singles[0].reference, singles[0].tumor.lengths
     with staged_folder(output) as folder:
         traits = [traits_of(single.tumor, genome, single.regions) for single in singles]
@@ -91,7 +90,7 @@ def spike(
 
 
 def _open_each(
-    sample: PathArg, pooled_with: PathArg | None, reference: PathArg, regions: PathArg | None
+    sample: PathArg, pooled_with: PathArg | None, reference: PathArg, regions: PathArg | Regions | None
 ) -> list[Inputs]:
     """Each sample in both roles, as `survey` takes one."""
     if pooled_with is None:

@@ -15,7 +15,7 @@ import numpy as np
 
 from varhone.files import staged
 from varhone.genome.regions import Regions
-from varhone.genome.variants import Variant, read_variants
+from varhone.genome.variants import Variant, normalise, read_variants
 from varhone.somatic import motifs
 from varhone.somatic.candidates import as_variants
 from varhone.somatic.counts import EXCESS_OVER_NORMAL
@@ -153,16 +153,17 @@ def _append(rows: IO[bytes], store: Path, row_bytes: int) -> int:
 class _Labeller:
     def __init__(self, inputs: Inputs, truth: set[Variant]) -> None:
         self._inputs, self._truth, self._layout = inputs, truth, layout_for(inputs.read_type)
+        self._library = inputs.library(DEFAULT_RULES)
         self._true_sites = Regions((v.contig, v.position, v.stop) for v in truth)
         self._true_indels = Regions((v.contig, v.position, v.stop) for v in truth if v.is_indel)
         complex_ones = (v for v in truth if v.is_indel and v.ref[0] != v.alt[0])
         self._true_complex = Regions((v.contig, v.position, v.stop) for v in complex_ones)
 
     def __call__(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        proposal = propose(window, DEFAULT_RULES, self._inputs.library, REACH, self._worth_a_look)
+        proposal = propose(window, DEFAULT_RULES, self._library, REACH, self._worth_a_look)
         window, candidates, _ = proposal
         variants = as_variants(candidates, window)
-        somatic = np.array([variant in self._truth for variant in variants], bool)
+        somatic = np.array([self._is_true(variant) for variant in variants], bool)
         starts = np.array([variant.position for variant in variants], np.int64)
         judged = (window.start <= starts) & (starts < window.stop)
         judged &= self._inputs.regions.near(window.contig, starts)
@@ -187,6 +188,10 @@ class _Labeller:
         for field, column in describe(proposal, evidence)._asdict().items():
             rows[field] = column
         return labels, rows
+
+    def _is_true(self, variant: Variant) -> bool:
+        is_mnv = len(variant.ref) == len(variant.alt) > 1
+        return self._truth.issuperset(normalise(variant, self._inputs.reference) if is_mnv else [variant])
 
     def _worth_a_look(self, proposal: Proposal) -> np.ndarray:
         contig, positions = proposal.window.contig, proposal.candidates["position"]

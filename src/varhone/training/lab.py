@@ -44,18 +44,19 @@ def lab_pairs(
     files = [Path(file).resolve() for file in (normal, tumor, reference, regions) if file]
     identity = seed, [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
+    long_reads = inputs.read_type.is_long
     pairs: list[LabelledPair] = []
     while len(pairs) < _FEWEST_PAIRS or (len(pairs) < _MOST_PAIRS and _bytes_of(pairs) < _BYTES_OF_PAIRS):
         number = len(pairs)
         folder = work / f"{hashlib.sha256(repr([identity, number]).encode()).hexdigest()[:16]}.pair"
         rng = random.Random(f"{seed} {number}")
-        lowest = rng.choice([0.1, 0.2] if inputs.read_type.is_long else [0.02, 0.05, 0.1])
+        lowest = rng.choice([0.1, 0.2] if long_reads else [0.02, 0.05, 0.1])
         planting = Planting(min_fraction=lowest, contamination=rng.choice([0, 0, 0.05, 0.1]))
         if not folder.exists():
             _log.info("making pair %d from %d bases of the genome", number + 1, chosen.size)
             # A tumour's faint alleles may be somatic, so only a lone normal's are shown as artefacts.
             spike(
-                normal, reference, folder, regions=chosen, pooled_with=tumor, hide_noise=0 if tumor else 0.7,
+                normal, reference, folder, regions=chosen, pooled_with=tumor, hide_noise=0 if tumor or long_reads else 0.7,
                 planting=NOTHING_PLANTED if number % 3 == 2 else planting, tumor_share=rng.uniform(0.5, 0.7),
                 seed=rng.getrandbits(32), threads=threads,
             )  # fmt: skip
