@@ -1,21 +1,32 @@
 """What is learned of a library from a fixed sampling of its reads."""
 
 import pickle
+import re
+from types import SimpleNamespace
 
 import numpy as np
 import pysam
 import pytest
 
+import varhone
 from varhone.genome.bases import encode
 from varhone.genome.reference import Reference
 from varhone.genome.regions import Regions
 from varhone.reads.alignments import inspect
 from varhone.reads.flags import UNTRUSTED
+from varhone.somatic.artefacts import learn_noise
 from varhone.somatic.candidates import CANDIDATE, DEL, INS, SUBSTITUTION, measure_tracts
+from varhone.somatic.census import ALLELE
+from varhone.somatic.contexts import SNV_CLASSES, TRACT
+from varhone.somatic.evidence import FRAGMENTS, GOOD, MEASURES, TOP_STRAND
 from varhone.somatic.library import learn_library
+from varhone.somatic.orientations import CONTEXTS, Orientations
 from varhone.somatic.sampling import sample_pieces, sample_regions
+from varhone.somatic.slippage import find_slippage
+from varhone.somatic.support import ALT, REF
+from varhone.synth.artefacts import Ffpe, Oxidation, Slippage, add_artefacts
 from varhone.synth.bams import Read, sorted_bam
-from varhone.synth.simulate import simulate_reference
+from varhone.synth.simulate import simulate_reference, simulate_sample
 
 MATCH, INSERTION, DELETION = pysam.CMATCH, pysam.CINS, pysam.CDEL
 
@@ -167,3 +178,100 @@ def test_error_rates_follow_the_library_and_not_its_variants(pair, reference):
     rates = tumor.error_rates(rows, pool, stretch)
     assert np.all((rates > [4e-4, 0, 0, 1e-3]) & (rates < [3e-3, 3e-5, 3e-5, 4e-2]))
     assert tumor.class_rates[:256].mean() == pytest.approx(normal.class_rates[:256].mean(), rel=0.1)
+
+
+def artefacts_of(tumor, normal, fasta):
+    noise = learn_noise(opened(tumor, fasta)[0], *opened(normal, fasta))
+    return pickle.loads(pickle.dumps(noise)).artefacts
+
+
+def log_odds_at(artefacts, fasta, text, kind, allele, top, bottom):
+    """Of an allele at the start of `text`, given the (ALT, REF) fragments of each strand."""
+    genome = Reference(fasta)
+    stretch, pool = genome.stretch("one", -1000, 31_000), encode(allele)
+    row = candidate(kind, genome.sequence("one", 0, 30_000).index(text, 100), 1, pool, stretch)
+    evidence = np.zeros((1, 3, MEASURES), np.int64)
+    evidence[0, [ALT, REF], TOP_STRAND] = top
+    evidence[0, [ALT, REF], FRAGMENTS] = evidence[0, [ALT, REF], GOOD] = np.add(top, bottom)
+    return artefacts.log_odds(row, pool, stretch, evidence)[0]
+
+
+@pytest.mark.parametrize("indel_share", [0, 1])
+def test_real_variants_are_not_taken_for_artefacts(person, reference, tmp_path, indel_share):
+    planting = varhone.Planting(spacing=100, min_fraction=0.05, indel_share=indel_share, decoy_share=0)
+    pair = varhone.spike(person, reference, tmp_path / "pair", planting=planting, seed=2, threads=1)
+    artefacts = artefacts_of(pair.tumor, pair.normal, reference)
+    assert artefacts.summary == "none found"
+    assert log_odds_at(artefacts, reference, "CAT", SUBSTITUTION, "T", (3, 17), (0, 20)) == np.inf
+
+
+def test_even_damage_explains_only_its_own_substitution_and_strand(pair, reference, tmp_path):
+    tumor = add_artefacts(pair.tumor, reference, tmp_path / "ffpe.bam", [Ffpe(0.01)])
+    artefacts = artefacts_of(tumor, pair.normal, reference)
+    assert re.fullmatch(r"one-strand damage: C>T in (0\.9|1).*, CpG C>T in [34][^,;]*", artefacts.summary)
+
+    def log_odds(text, allele, top, bottom):
+        return log_odds_at(artefacts, reference, text, SUBSTITUTION, allele, top, bottom)
+
+    assert log_odds("CAT", "T", (3, 17), (0, 20)) < -5
+    assert log_odds("GAT", "A", (0, 20), (3, 17)) < -5
+    assert log_odds("CAT", "T", (40, 2460), (2, 2500)) < -5
+    assert log_odds("CAT", "T", (0, 20), (4, 16)) > -3
+    assert log_odds("CAT", "T", (6, 14), (6, 14)) > 3
+    assert log_odds("CAT", "T", (60, 140), (0, 0)) > -3
+    assert log_odds("CAT", "A", (3, 17), (0, 20)) == np.inf
+
+
+def test_damage_at_a_few_sites_is_found(pair, reference, tmp_path):
+    tumor = add_artefacts(pair.tumor, reference, tmp_path / "oxidised.bam", [Oxidation(0.0006, 0.002)])
+    artefacts = artefacts_of(tumor, pair.normal, reference)
+    assert "G>T" in artefacts.summary
+    assert log_odds_at(artefacts, reference, "GAT", SUBSTITUTION, "T", (7, 13), (0, 20)) < -5
+    assert log_odds_at(artefacts, reference, "GAT", SUBSTITUTION, "T", (5, 15), (5, 15)) > 3
+
+
+def test_reading_one_strand_only_is_not_damage(pair, reference, tmp_path):
+    tumor = tmp_path / "top.bam"
+    pysam.view(
+        "-b", "-e", "!flag.reverse == !flag.read2", "-o", str(tumor), str(pair.tumor), catch_stdout=False
+    )
+    pysam.index(str(tumor))
+    assert int(pysam.view("-c", str(tumor))) > 4000
+    assert not artefacts_of(tumor, pair.normal, reference)
+
+
+def test_overlapping_mates_count_once(tmp_path):
+    fasta = simulate_reference(tmp_path / "ref.fa", {"one": 3000}, seed=4)
+    sample = simulate_sample(fasta, tmp_path / "short.bam", depth=20, fragment_length=170)
+    orientations = Orientations(10)
+    for piece in sample_pieces(*opened(sample, fasta), 10**6):
+        orientations.add(piece)
+    with pysam.AlignmentFile(sample) as file:
+        covered = {(read.query_name, at) for read in file for at in read.get_reference_positions()}
+    counted = sum(orientations.own_depths(context).sum() for context in range(len(CONTEXTS)))
+    assert counted == pytest.approx(len(covered), rel=0.001)
+
+
+def test_slippage_counts_only_if_the_normal_lacks_it(reference, tmp_path):
+    normal = simulate_sample(reference, tmp_path / "free.bam", depth=40, slippage=0, seed=3)
+    amplified = add_artefacts(normal, reference, tmp_path / "pcr.bam", [Slippage(6)])
+    artefacts = artefacts_of(amplified, normal, reference)
+    assert "A/T repeats" in artefacts.summary
+    tract = "C" + "A" * 12
+    assert log_odds_at(artefacts, reference, tract, DEL, "A", (2, 18), (1, 19)) < -5
+    assert log_odds_at(artefacts, reference, tract, DEL, "A", (30, 20), (30, 20)) > -3
+    assert log_odds_at(artefacts, reference, "GATC", DEL, "A", (2, 18), (1, 19)) == np.inf
+    assert not artefacts_of(normal, amplified, reference)
+    assert not artefacts_of(amplified, amplified, reference)
+
+
+def test_unstable_microsatellites_are_not_slippage():
+    rng, samples = np.random.default_rng(1), []
+    for share_mutated in (0.9, 0):
+        tracts, alleles = np.zeros(2000, TRACT), np.zeros(2000, ALLELE)
+        tracts["copies"], tracts["depth"] = 4 + rng.geometric(0.3, 2000).clip(max=20), 30
+        mutated = (tracts["copies"] >= 8) & (rng.random(2000) < share_mutated)
+        alleles["reads"] = rng.binomial(30, np.where(mutated, rng.uniform(0.15, 0.4, 2000), 1e-4))
+        alleles["class"], alleles["tract"] = SNV_CLASSES + tracts["copies"], np.arange(2000)
+        samples.append(SimpleNamespace(tracts=tracts, alleles=alleles))
+    assert find_slippage(*samples) is None

@@ -32,7 +32,7 @@ def base_index(code: int) -> int:
 
 
 @helper
-def _trinucleotide(codes: np.ndarray, at: int) -> int:
+def trinucleotide(codes: np.ndarray, at: int) -> int:
     before, after = base_index(load_u8(codes, at - 1)), base_index(load_u8(codes, at + 1))
     return before << 4 | base_index(load_u8(codes, at)) << 2 | after
 
@@ -63,7 +63,7 @@ def classify(candidates: np.ndarray, pool: np.ndarray, stretch: Stretch) -> tupl
         candidate = candidates[row]
         at, kind, length = candidate["position"] - stretch.origin, candidate["kind"], candidate["length"]
         if kind == SUBSTITUTION:
-            classes[row] = _trinucleotide(codes, at) << 2 | base_index(load_u8(pool, candidate["pool_at"]))
+            classes[row] = trinucleotide(codes, at) << 2 | base_index(load_u8(pool, candidate["pool_at"]))
             continue
         if kind == DEL:
             unit, code = _unit(codes, at + 1, min(length, len(codes) - at - 1)), codes[at + 1]
@@ -103,7 +103,7 @@ def count_chances(
             position = block_starts[opened] - 1
         if depth == 0 or not is_base(load_u8(codes, at)):
             continue
-        trinucleotides[_trinucleotide(codes, at)] += depth
+        trinucleotides[trinucleotide(codes, at)] += depth
         for unit in range(1, LONGEST_UNIT + 1):
             tract = 0
             while tract < MAX_TRACT and codes[at + 1 + tract] == codes[at + 1 + tract + unit]:

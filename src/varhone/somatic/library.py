@@ -16,14 +16,13 @@ from varhone.somatic.contexts import (
     SNV_SHAPE,
     classify,
 )
+from varhone.somatic.fractions import LOWEST_REAL, distinct
 from varhone.somatic.sampling import sample_pieces
 
 SHORT, HIFI, ONT, CLR = "short", "HiFi", "ONT", "CLR"
 TUMOR_BASES, NORMAL_BASES = 16_000_000, 6_000_000
 LONGEST_SHORT_READ = 1000
 LOWEST_RATE, HIGHEST_RATE = 1e-6, 0.6
-LOWEST_FRACTION = 0.02
-"""Real variants' allele fractions are taken as log-uniform from here to 1."""
 
 _MOST_SHORT_READ_GAPS, _MOST_HIFI_SUBSTITUTIONS, _FEWEST_CLR_GAPS = 0.0015, 0.0012, 0.03
 _PRIOR_ERRORS = 2.0
@@ -88,14 +87,11 @@ def _platform(census: Census, errors: np.ndarray) -> str | None:
 def _fit_classes(census: Census, error_rate: float) -> tuple[np.ndarray, np.ndarray]:
     """Each class's errors and rate, leaving out an allele by the probability that it is a real variant."""
     alleles = census.alleles
-    # Alike alleles are weighed once.
-    keys = (alleles["class"] << 26 | alleles["reads"]) << 26 | alleles["depth"]
-    _, firsts, repeats = np.unique(keys, return_index=True, return_counts=True)
-    classes, reads, depths = (alleles[field][firsts] for field in ("class", "reads", "depth"))
+    (classes, reads, depths), repeats = distinct(alleles["class"], alleles["reads"], alleles["depth"])
     chances, fractions = _chances(census), reads / depths
-    as_real = _REAL_SHARE[classes] / -np.log(LOWEST_FRACTION) / reads * (fractions >= LOWEST_FRACTION)
+    as_real = _REAL_SHARE[classes] / -np.log(LOWEST_REAL) / reads * (fractions >= LOWEST_REAL)
     # Starting from the rarer alleles alone finds the lowest mode, however many sites hold variants.
-    is_error = ((reads == 1) | (fractions < LOWEST_FRACTION + 5 * error_rate)).astype(float)
+    is_error = ((reads == 1) | (fractions < LOWEST_REAL + 5 * error_rate)).astype(float)
     for _ in range(_ROUNDS):
         errors = np.bincount(classes, repeats * is_error * reads, len(chances))
         taken = np.bincount(classes, repeats * (1 - is_error) * depths, len(chances))
