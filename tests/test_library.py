@@ -14,7 +14,7 @@ from varhone.genome.reference import Reference
 from varhone.genome.regions import Regions
 from varhone.reads.alignments import inspect
 from varhone.reads.flags import UNTRUSTED
-from varhone.somatic.artefacts import learn_noise
+from varhone.somatic.artefacts import learn_artefacts
 from varhone.somatic.candidates import CANDIDATE, DEL, INS, SUBSTITUTION, measure_tracts
 from varhone.somatic.census import ALLELE
 from varhone.somatic.contexts import SNV_CLASSES, TRACT
@@ -181,8 +181,8 @@ def test_error_rates_follow_the_library_and_not_its_variants(pair, reference):
 
 
 def artefacts_of(tumor, normal, fasta):
-    noise = learn_noise(opened(tumor, fasta)[0], *opened(normal, fasta))
-    return pickle.loads(pickle.dumps(noise)).artefacts
+    artefacts = learn_artefacts(opened(tumor, fasta)[0], *opened(normal, fasta))
+    return pickle.loads(pickle.dumps(artefacts))
 
 
 def log_odds_at(artefacts, fasta, text, kind, allele, top, bottom):

@@ -1,7 +1,6 @@
 """The artefacts of a tumour's library, as a hypothesis to set against each candidate's being somatic."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +11,8 @@ from varhone.somatic.census import Census
 from varhone.somatic.contexts import classify
 from varhone.somatic.damage import Damage, find_damage
 from varhone.somatic.library import (
-    LONGEST_SHORT_READ,
     NORMAL_BASES,
-    SHORT,
     TUMOR_BASES,
-    Library,
-    fit_library,
 )
 from varhone.somatic.orientations import Orientations
 from varhone.somatic.sampling import sample_pieces
@@ -63,24 +58,14 @@ def filter_name(is_indel: bool) -> str:
     return SLIPPAGE if is_indel else DAMAGE
 
 
-class Noise(NamedTuple):
-    tumor: Library
-    normal: Library
-    artefacts: Artefacts
-
-
-def learn_noise(
+def learn_artefacts(
     tumor: Alignments, normal: Alignments, reference: Reference, min_mapq: int, ignored_flags: int
-) -> Noise:
-    """Both libraries, and the tumour's artefacts if its reads are short, from one sampling of each file."""
+) -> Artefacts:
+    """For short reads, from one sampling of each file."""
     ours, theirs, orientations = Census(min_mapq), Census(min_mapq), Orientations(min_mapq)
     for piece in sample_pieces(tumor, reference, min_mapq, ignored_flags, TUMOR_BASES):
         ours.add(piece)
-        if piece.reads.table["length"].mean() <= LONGEST_SHORT_READ:
-            orientations.add(piece)
+        orientations.add(piece)
     for piece in sample_pieces(normal, reference, min_mapq, ignored_flags, NORMAL_BASES):
         theirs.add(piece)
-    libraries = fit_library(ours), fit_library(theirs)
-    if libraries[0].platform != SHORT:
-        return Noise(*libraries, Artefacts())
-    return Noise(*libraries, Artefacts(find_damage(orientations), find_slippage(ours, theirs)))
+    return Artefacts(find_damage(orientations), find_slippage(ours, theirs))

@@ -10,7 +10,7 @@ from pathlib import Path
 from varhone.errors import InputError, require_range
 from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, check_output
-from varhone.genome.vcf import check_vcf_name, write_vcf
+from varhone.genome.vcf import check_vcf_name, quoted, write_vcf
 from varhone.somatic.calls import Cascade
 from varhone.somatic.inputs import open_pair
 from varhone.somatic.known import KnownSites
@@ -72,7 +72,10 @@ def call_somatic(
         scorer.pass_log_odds + prior if min_qual is None else log_odds_at(min_qual), min_normal_depth
     )
     floor = min(scorer.report_log_odds, filters.min_log_odds - prior)
-    work = Cascade(inputs.regions, known, rules, inputs.library(rules), scorer, floor)
+    artefacts = inputs.artefacts(rules)
+    if artefacts:
+        _log.info("allowing for the tumour library's %s", artefacts.summary)
+    work = Cascade(inputs.regions, known, rules, inputs.library(rules), artefacts, scorer, floor)
     outcomes: Counter[bool] = Counter()
 
     def records() -> Iterator[str]:
@@ -83,7 +86,10 @@ def call_somatic(
                 yield record_line(found, failed)
 
     meta = header_lines(filters, (inputs.tumor.sample, inputs.normal.sample))
-    meta += [f"##platform={inputs.glance.platform or 'unknown'}"]
+    meta += [
+        f"##platform={inputs.glance.platform or 'unknown'}",
+        f"##libraryArtefacts={quoted(artefacts.summary)}",
+    ]
     meta += [f"##assumedMutationsPerMb={rate:g}"] * scorer.is_calibrated
     write_vcf(output, inputs.reference, meta, SAMPLES, records())
     return CallSummary(output, outcomes[True], outcomes[False])

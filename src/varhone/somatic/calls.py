@@ -8,8 +8,10 @@ import numpy as np
 from varhone.genome.bases import encode
 from varhone.genome.regions import Regions
 from varhone.genome.variants import Variant
-from varhone.somatic.candidates import CANDIDATE, SUBSTITUTION, as_variants, growth
+from varhone.somatic.artefacts import Artefacts
+from varhone.somatic.candidates import CANDIDATE, SUBSTITUTION, alt_length, as_variants, growth, ref_length
 from varhone.somatic.evidence import Support, supports
+from varhone.somatic.gaps import is_gap
 from varhone.somatic.haplotypes import REACH
 from varhone.somatic.known import KnownSites
 from varhone.somatic.layout import Proposal, describe, pair_evidence, propose
@@ -29,8 +31,8 @@ class Call(NamedTuple):
     log_odds: float
     tumor: Support
     normal: Support
-    artefact: str = ""
-    """The filter that names a fault of the tumour's library, if that explains the reads best."""
+    is_artefact: bool = False
+    """Whether a fault of the tumour's library explains it better than any other error does."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Cascade:
     known: KnownSites
     rules: CandidateRules
     library: Library
+    artefacts: Artefacts
     model: SomaticModel
     floor: float
     """The least log odds worth a record."""
@@ -58,15 +61,18 @@ class Cascade:
         log_odds = self.model.calibration(raw)
 
         rows = np.flatnonzero(log_odds >= self.floor)
-        if window.read_type.is_long:
-            rows = rows[_best_views(candidates[rows], log_odds[rows])]
-        scored = zip(
-            as_variants(candidates[rows], window),
-            log_odds[rows].tolist(),
-            supports(evidence[rows]),
-            strict=True,
-        )
-        calls = [Call(variant, score, tumor, normal) for variant, score, (tumor, normal) in scored]
+        rows = rows[_best_views(candidates[rows], log_odds[rows], window.read_type.is_long)]
+        candidates, evidence, log_odds = candidates[rows], evidence[rows], log_odds[rows]
+
+        # Being no sequencing error is not enough: the odds against the library's artefacts count too.
+        against = self.artefacts.log_odds(candidates, window.tumor.scan.pool, window.stretch, evidence[:, 0])
+        against += self.model.prior_excess
+        combined = -np.logaddexp(-log_odds, -against)
+        columns = as_variants(candidates, window), combined.tolist(), supports(evidence), against < log_odds
+        calls = [
+            Call(variant, score, tumor, normal, bool(is_artefact))
+            for variant, score, (tumor, normal), is_artefact in zip(*columns, strict=True)
+        ]
         calls = [call for call in calls if call.tumor.alt and call.variant not in self.known]
         return sorted(
             call
@@ -85,20 +91,22 @@ class Cascade:
         return wanted
 
 
-def _best_views(candidates: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
-    """False for an indel beside a likelier one of its kind: long reads of either count for both."""
+def _best_views(candidates: np.ndarray, log_odds: np.ndarray, long_reads: bool) -> np.ndarray:
+    """False for an indel that the same reads support as a likelier one.
+
+    That is so of overlapping ones if either is complex, and in long reads also of any two of one kind.
+    """
     best = np.ones(len(candidates), bool)
-    rows = np.flatnonzero(candidates["kind"] != SUBSTITUTION)
-    starts, sizes = candidates["position"][rows], growth(candidates[rows])
-    stops = (
-        starts
-        + np.minimum(abs(sizes) + candidates["tract"][rows], REACH // 2)
-        + np.minimum(abs(sizes), _BLUR)
-    )
+    rows = np.flatnonzero(is_gap(candidates["id"]))
+    indels = candidates[rows]
+    starts, sizes = indels["position"], growth(indels)
+    is_complex = np.minimum(ref_length(indels), alt_length(indels)) > 0
+    spans = np.minimum(ref_length(indels) + indels["tract"], REACH // 2)
+    stops = starts + 1 + spans + long_reads * np.minimum(abs(sizes), _BLUR)
     for one, last in enumerate(np.searchsorted(starts, stops).tolist()):
         for other in range(one + 1, last):
-            if sizes[one] * sizes[other] > 0:
-                best[rows[one] if log_odds[rows[one]] < log_odds[rows[other]] else rows[other]] = False
+            if is_complex[one] or is_complex[other] or (long_reads and sizes[one] * sizes[other] > 0):
+                best[min(rows[other], rows[one], key=log_odds.__getitem__)] = False
     return best
 
 
@@ -125,7 +133,7 @@ def _join_adjacent(calls: list[Call], window: Window) -> list[Call]:
         for run in runs
         for call in (
             [_joined(run, window)]
-            if 1 < len(run) and run[-1].variant.stop - run[0].variant.position <= MAX_MNV
+            if len(run) > 1 and run[-1].variant.stop - run[0].variant.position <= MAX_MNV
             else run
         )
     ]
@@ -142,4 +150,10 @@ def _joined(run: list[Call], window: Window) -> Call:
     candidate["position"], candidate["kind"], candidate["length"] = position, SUBSTITUTION, len(alt)
     [(tumor, normal)] = supports(pair_evidence(window, candidate, encode(alt)))
     log_odds = sum(call.log_odds for call in run) / len(run)
-    return Call(Variant(window.contig, position, ref, alt), log_odds, tumor, normal)
+    return Call(
+        Variant(window.contig, position, ref, alt),
+        log_odds,
+        tumor,
+        normal,
+        all(call.is_artefact for call in run),
+    )

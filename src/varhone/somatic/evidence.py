@@ -153,7 +153,7 @@ def _gather(
                 evidence[number, verdict, POORLY_MAPPED] += 1
                 continue
             seen = fragments[count]
-            seen["name"], seen["row"], seen["offset"], seen["mates"] = _name_hash(data, read), row, offset, 0
+            seen["name"], seen["row"], seen["offset"], seen["mates"] = name_hash(data, read), row, offset, 0
             seen["verdict"], seen["quality"], seen["misfit"], seen["lead"] = verdict, quality, misfit, lead
             seen["strands"] = 2 if read["flag"] & REVERSE else 1
             if not (seen["name"] and _join_mate(fragments, count, slots, slot_count)):
@@ -170,7 +170,7 @@ def _gather(
 
 
 @helper
-def _name_hash(data: np.ndarray, read: Read) -> int:
+def name_hash(data: np.ndarray, read: Read) -> int:
     """Zero for a read that can have no mate: one unpaired, or named "*"."""
     length = name_length(data, read)
     if not read["flag"] & PAIRED or (length == 1 and load_u8(data, read["name"]) == _ASTERISK):

@@ -181,7 +181,7 @@ class _Refiner:
         return np.unique(near["read"][is_lookalike(near["inserted"] - near["deleted"], size)])
 
     def _inherited(self, haplotype: str, reference: str, start: int) -> tuple[str, list[_Edit]]:
-        """The reference with those germline SNVs that explain the haplotype better, and the edits left over."""
+        """The reference with the germline SNVs that help explain the haplotype, and the edits left over."""
         edits, normal = _edits(haplotype, reference, start), self._normal
         near = normal.ids[slice(*np.searchsorted(normal.positions, [start, start + len(reference)]))]
         for snv in near[~is_gap(near) & self._is_germline(near)].tolist():

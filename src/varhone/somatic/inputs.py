@@ -17,6 +17,7 @@ from varhone.genome.regions import Regions, load_regions
 from varhone.reads.alignments import Alignments, inspect, require_contigs
 from varhone.reads.flags import UNTRUSTED
 from varhone.reads.stream import ReadStream
+from varhone.somatic.artefacts import Artefacts, learn_artefacts
 from varhone.somatic.library import SHORT, Library, learn_library
 from varhone.somatic.rules import DEFAULT_RULES, MAX_MNV, CandidateRules, ReadType
 from varhone.somatic.windows import PairWalker, Window
@@ -49,6 +50,11 @@ class Inputs:
         if not self.read_type.is_long:
             return self.glance
         return learn_library(self.tumor, self.reference, rules.min_mapq, rules.ignored_flags)
+
+    def artefacts(self, rules: CandidateRules) -> Artefacts:
+        if self.read_type.is_long:
+            return Artefacts()
+        return learn_artefacts(self.tumor, self.normal, self.reference, rules.min_mapq, rules.ignored_flags)
 
     def map_windows(
         self,

@@ -17,7 +17,7 @@ from varhone.reads.records import (
     uses_reference,
 )
 from varhone.somatic.contexts import base_index, trinucleotide
-from varhone.somatic.evidence import _name_hash
+from varhone.somatic.evidence import name_hash
 from varhone.somatic.sampling import Piece
 from varhone.somatic.scan import GOOD_QUALITY, MISMATCHES
 
@@ -109,7 +109,7 @@ def _count(
         read = table[row]
         if read["mapq"] < min_mapq:
             continue
-        counted_to, name = 0, _name_hash(data, read)
+        counted_to, name = 0, name_hash(data, read)
         if name:
             slot = name % len(slots)
             while slots[slot, 0] and slots[slot, 0] != name:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from varhone.genome.vcf import quoted
+from varhone.somatic.artefacts import DAMAGE, SLIPPAGE, filter_name
 from varhone.somatic.calls import Call
 from varhone.somatic.evidence import Support
 from varhone.somatic.odds import qual
@@ -30,8 +31,10 @@ class Filters:
     def failed_by(self, call: Call) -> list[str]:
         reasons = ["FewReads"] * (call.tumor.alt < MIN_ALT_FRAGMENTS)
         reasons += ["ThinNormal"] * (call.normal.depth < self.min_normal_depth)
+        is_low = call.log_odds < self.min_log_odds
+        reasons += [filter_name(call.variant.is_indel)] * (is_low and call.is_artefact)
         # Every failing record says LowQual: SomaticSeq takes any other filter for a full call.
-        return ["LowQual", *reasons] if reasons or call.log_odds < self.min_log_odds else []
+        return ["LowQual", *reasons] if reasons or is_low else []
 
 
 def header_lines(filters: Filters, sample_names: tuple[str | None, str | None]) -> list[str]:
@@ -40,6 +43,8 @@ def header_lines(filters: Filters, sample_names: tuple[str | None, str | None]) 
         "LowQual": f"QUAL below {qual(filters.min_log_odds):.4g}, or another filter failed",
         "FewReads": f"Fewer than {MIN_ALT_FRAGMENTS} tumour fragments show the allele",
         "ThinNormal": f"Normal depth below {filters.min_normal_depth}: it may be germline",
+        DAMAGE: "Better explained by the one-strand damage found in the tumour's library",
+        SLIPPAGE: "Better explained by the PCR slippage found in the tumour's library",
     }
     lines = [f'##FILTER=<ID={name},Description="{text}">' for name, text in descriptions.items()]
     lines += ['##{}=<ID={},Number={},Type={},Description="{}">'.format(*field) for field in _FIELDS]

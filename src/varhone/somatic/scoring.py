@@ -16,6 +16,8 @@ _ROWS_AT_ONCE = 128
 _SIEVE_BATCH = 1024
 _MAX_CENTRE_ERROR = 3
 _IMPOSSIBLE = -30.0
+_USUAL_PASS = -3.0
+"""The calibrated log odds that give about one false call per Mb."""
 
 
 class Sieve:
@@ -77,3 +79,5 @@ class SomaticModel:
             self.calibration = (
                 Calibration(limits["slope"], limits["shift"]) if self.is_calibrated else Calibration()
             )
+        self.prior_excess = 0.0 if self.is_calibrated else self.pass_log_odds - _USUAL_PASS
+        """About how much its log odds overstate those in a real tumour."""

@@ -45,6 +45,8 @@ def lab_pairs(
     identity = seed, [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
     long_reads = inputs.read_type.is_long
+    # A tumour's faint alleles may be somatic, so only a lone normal's are shown as artefacts.
+    hidden = 0 if tumor or long_reads else 0.7
     pairs: list[LabelledPair] = []
     while len(pairs) < _FEWEST_PAIRS or (len(pairs) < _MOST_PAIRS and _bytes_of(pairs) < _BYTES_OF_PAIRS):
         number = len(pairs)
@@ -54,9 +56,8 @@ def lab_pairs(
         planting = Planting(min_fraction=lowest, contamination=rng.choice([0, 0, 0.05, 0.1]))
         if not folder.exists():
             _log.info("making pair %d from %d bases of the genome", number + 1, chosen.size)
-            # A tumour's faint alleles may be somatic, so only a lone normal's are shown as artefacts.
             spike(
-                normal, reference, folder, regions=chosen, pooled_with=tumor, hide_noise=0 if tumor or long_reads else 0.7,
+                normal, reference, folder, regions=chosen, pooled_with=tumor, hide_noise=hidden,
                 planting=NOTHING_PLANTED if number % 3 == 2 else planting, tumor_share=rng.uniform(0.5, 0.7),
                 seed=rng.getrandbits(32), threads=threads,
             )  # fmt: skip
