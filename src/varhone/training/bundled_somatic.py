@@ -1,7 +1,7 @@
 """The recipe for the bundled short-read model: python -m varhone.training.bundled_somatic DATA WORK
 
 DATA holds the public read sets named below, each a folder of BAMs with reference.fa.gz and regions.bed.
-Finished pairs, examples and epochs in WORK are reused.
+Finished pairs, examples and epochs in WORK are reused. The cross-validation models are left there too.
 """
 
 import random
@@ -180,4 +180,7 @@ if __name__ == "__main__":
     data, work = data_and_work(__doc__)
     pool = pool_by_set(data, work)
     trainer = Trainer(pool, "compact", RECIPES["default"], None, work / "cache", 0, torch.device("cpu"))
-    trainer.model(cross_validate=True, false_per_mb=FALSE_PER_MB).save(SHORT_READ_MODEL)
+    model = trainer.model(cross_validate=True, false_per_mb=FALSE_PER_MB)
+    model.save(SHORT_READ_MODEL)
+    for fold in range(FOLDS):
+        trainer.without_fold(model, fold).save(work / f"without-fold-{fold}.model")

@@ -1,7 +1,7 @@
 """From a pool of examples to a somatic model: the sieve, then the network, then the thresholds."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,6 +85,12 @@ class Trainer:
         thresholds = {"sieve_log_odds": trained.sieve_log_odds, **calibration._asdict()}
         thresholds |= {"pass_qual": qual(passing), "report_qual": qual(reported)}
         return Model(scoring.TASK, pool.layout.name, trained.graphs, thresholds, card)
+
+    def without_fold(self, model: Model, fold: int) -> Model:
+        """The cross-validated `model` as it was trained without one fold, from the checkpoints."""
+        trained = self._train(fold)
+        thresholds = model.thresholds | {"sieve_log_odds": trained.sieve_log_odds}
+        return replace(model, graphs=trained.graphs, thresholds=thresholds)
 
     def _drift(self, before: np.ndarray, after: np.ndarray, threshold: float) -> float:
         """How far tuning moved the scores of the true variants that were closest to the threshold."""
