@@ -6,7 +6,8 @@ Each command is one function here. They are imported on first use, so `import va
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from varhone.errors import InputError
+from varhone.errors import InputError as InputError
+from varhone.errors import needing_extra
 
 if TYPE_CHECKING:
     from varhone.cnv.depth import cnv_depth as cnv_depth
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from varhone.synth.settings import Planting as Planting
     from varhone.synth.spike import spike as spike
     from varhone.training.cnv import train_cnv as train_cnv
+    from varhone.training.importing.recognition import import_model as import_model
     from varhone.training.somatic import train_somatic as train_somatic
 
 __version__ = "0.1.0"
@@ -34,6 +36,7 @@ _HOMES = {
     "demo": "demonstration",
     "evaluate_cnv": "evaluate.cnv",
     "evaluate_somatic": "evaluate.somatic",
+    "import_model": "training.importing.recognition",
     "load_model": "models.file",
     "mix": "synth.mix",
     "polish_cnv": "cnv.polish",
@@ -46,11 +49,5 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'varhone' has no attribute {name!r}")
-    try:
+    with needing_extra("train", "training"):
         return getattr(import_module(f"varhone.{_HOMES[name]}"), name)
-    except ModuleNotFoundError as error:
-        if error.name not in ("torch", "onnx"):
-            raise
-        raise InputError(
-            "training", f"needs {error.name}", "install varhone with its [train] extra"
-        ) from None

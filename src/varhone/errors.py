@@ -1,6 +1,7 @@
 """The one exception for problems that the user can put right."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from os import PathLike
 
 
@@ -12,6 +13,17 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         return " ".join("{}: {}; {}".format(*self.args).splitlines())
+
+
+@contextmanager
+def needing_extra(extra: str, job: str) -> Iterator[None]:
+    """Around importing modules that a plain installation cannot load."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name not in ("torch", "onnx", "h5py"):
+            raise
+        raise InputError(job, f"needs {error.name}", f"install varhone with its [{extra}] extra") from None
 
 
 def require_range(name: str, value: float, low: float, high: float = float("inf")) -> None:

@@ -15,12 +15,12 @@ from typer import Argument, Exit, Option, Typer
 
 import varhone
 from varhone.cli import cnv, somatic
-from varhone.cli.options import Threads
+from varhone.cli.options import ModelOutput, Threads
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(somatic.app, name="somatic")
 app.add_typer(cnv.app, name="cnv")
-models = Typer(no_args_is_help=True, help="Look into model files.")
+models = Typer(no_args_is_help=True, help="Look into model files, and import other tools' weights.")
 app.add_typer(models, name="models")
 
 
@@ -64,6 +64,20 @@ def show(
 
     loaded = varhone.load_model(BUNDLED.get(model, model))
     print(json.dumps({**vars(loaded), "graphs": list(loaded.graphs)}, indent=2))
+
+
+@models.command("import")
+def import_(
+    file: Annotated[Path, Argument(help="A NeuSomatic checkpoint (.pth) or a DECoNT model (.h5).")],
+    output: ModelOutput,
+) -> None:
+    """Turn another tool's weights into a model file for --model. No code in the file is run.
+
+    Example: varhone models import DECoNT_xhmm.h5 -o xhmm.model
+    """
+    model = varhone.import_model(file, output)
+    command = "somatic call" if model.task == "somatic" else "cnv polish"
+    logging.getLogger(__name__).info("wrote %s; give it to `varhone %s --model`", output, command)
 
 
 class _Notices(logging.Handler):

@@ -17,7 +17,7 @@ SHORT_READ_MODEL = Path(__file__).parent / "bundled" / "short-read.model"
 LONG_READ_MODEL = SHORT_READ_MODEL.with_name("long-read.model")
 CNV_MODEL = SHORT_READ_MODEL.with_name("cnv.model")
 BUNDLED = {path.stem: path for path in (SHORT_READ_MODEL, LONG_READ_MODEL, CNV_MODEL)}
-_METADATA = "model.json"
+METADATA = "model.json"
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Model:
 
     def save(self, output: Path) -> None:
         metadata = {"format_version": FORMAT_VERSION, **vars(self), "graphs": list(self.graphs)}
-        members = {_METADATA: json.dumps(metadata, indent=2).encode()}
+        members = {METADATA: json.dumps(metadata, indent=2).encode()}
         members |= {f"{name}.onnx": graph for name, graph in self.graphs.items()}
         with staged(output) as draft, zipfile.ZipFile(draft, "w") as archive:
             for name, content in members.items():
@@ -46,7 +46,7 @@ def load_model(path: PathArg) -> Model:
         with zipfile.ZipFile(file) as archive:
             if unpacked_bytes(archive) > MAX_MODEL_BYTES:
                 raise InputError(file, f"unpacks to over {MAX_MODEL_BYTES >> 20} MB", "give a varhone model")
-            metadata = json.loads(archive.read(_METADATA))
+            metadata = json.loads(archive.read(METADATA))
             refuse_newer(file, metadata["format_version"], FORMAT_VERSION)
             graphs = {name: archive.read(f"{name}.onnx") for name in metadata["graphs"]}
             thresholds = {name: float(value) for name, value in dict(metadata["thresholds"]).items()}

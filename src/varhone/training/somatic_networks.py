@@ -140,10 +140,10 @@ class NeuSomatic(Trainable):
     inputs = ("matrix",)
     outputs = ("type", "position", "length")
 
-    def __init__(self) -> None:
+    def __init__(self, channels: int = CHANNELS) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            nn.Conv2d(CHANNELS, 64, (1, 3), padding=(0, 1)), nn.BatchNorm2d(64), nn.ReLU(),
+            nn.Conv2d(channels, 64, (1, 3), padding=(0, 1)), nn.BatchNorm2d(64), nn.ReLU(),
             nn.MaxPool2d((1, 3), 1, (0, 1)),
             _Residual(1, 1, 1), _Residual(1, 1, 2), _Residual(2, 1, 2), _Residual(4, 2, 2),
             nn.Flatten(), nn.Linear(64 * 5 * 4, 240), nn.ReLU(),

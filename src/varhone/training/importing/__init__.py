@@ -1,0 +1,1 @@
+"""Turning other tools' weights into model files. Nothing in a file that is imported is ever run."""
