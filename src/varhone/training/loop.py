@@ -76,9 +76,10 @@ def fit(
             {name: torch.from_numpy(array).to(device) for name, array in data.load(rows).items()}
         )
 
-    while len(losses) < recipe.epochs and not (
-        losses and len(losses) - 1 - np.argmin(losses) >= recipe.patience
-    ):
+    def has_stalled() -> bool:
+        return bool(recipe.patience and losses and len(losses) - 1 - np.argmin(losses) >= recipe.patience)
+
+    while len(losses) < recipe.epochs and not has_stalled():
         generator = np.random.default_rng([seed, len(losses)])
         torch.manual_seed(int(generator.integers(1 << 62)))
         rows = generator.permutation(data.draw_epoch(generator))
@@ -95,7 +96,7 @@ def fit(
         with torch.no_grad():
             total = sum(loss_of(batch).item() * len(batch) for batch in _split(data.validation, recipe.batch))
         losses.append(total / len(data.validation))
-        if losses[-1] == min(losses):
+        if losses[-1] == min(losses) or recipe.patience is None:
             best = copy.deepcopy(network.state_dict())
         _log.info("%s, epoch %d: validation loss %.5f", type(network).__name__, len(losses), losses[-1])
         with staged(checkpoint) as draft:

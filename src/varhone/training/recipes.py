@@ -11,8 +11,8 @@ class Recipe:
     learning_rate: float
     batch: int
     epochs: int
-    patience: int
-    """Epochs without a better validation loss before stopping."""
+    patience: int | None
+    """Epochs without a better validation loss before stopping at the best; None runs all and keeps the last."""
     weight_decay: float = 0.0
     negatives_per_positive: float | None = None
     """Drawn afresh each epoch; None takes all."""
@@ -23,16 +23,16 @@ class Recipe:
 
 RECIPES = {
     "default": Recipe(
-        "adamw", 4e-3, batch=512, epochs=8, patience=5, weight_decay=0.3, weigh_by_evidence=True
+        "adamw", 4e-3, batch=512, epochs=8, patience=None, weight_decay=0.3, weigh_by_evidence=True
     ),
     "neusomatic": Recipe(
         "sgd", 0.01, batch=1000, epochs=1000, patience=50, negatives_per_positive=2, balance_classes=True
     ),
 }
 TUNING_RECIPE = Recipe(
-    "adamw", 1e-2, batch=256, epochs=8, patience=8, weight_decay=0.1, weigh_by_evidence=True
+    "adamw", 1e-2, batch=256, epochs=8, patience=None, weight_decay=0.1, weigh_by_evidence=True
 )
-SIEVE_RECIPE = Recipe("adamw", 1e-2, batch=512, epochs=10, patience=5, weight_decay=0.3)
+SIEVE_RECIPE = Recipe("adamw", 1e-2, batch=512, epochs=10, patience=None, weight_decay=0.3)
 CNV_RECIPES = {
     "contextual": Recipe("adamw", 4e-3, batch=256, epochs=20, patience=10, weight_decay=0.1),
     "decont": Recipe("adam", 1e-3, batch=128, epochs=30, patience=5, balance_classes=True),
