@@ -2,11 +2,13 @@
 
 python benchmarks/cnv_speed.py WORK
 
-The yardstick is `gzip -t` on the depth matrix: merely reading it.
+The yardstick is `gzip -t` on the depth matrix: merely reading it. A second table gives the cost of a call
+to an imported DECoNT model of the published size, with random weights; `--decont` prints only that.
 """
 
 import argparse
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -14,13 +16,20 @@ import numpy as np
 from accuracy import print_table
 from speed import VARHONE, cost, medians
 
+import varhone
+from varhone.cnv.calls import DEL, CnvCall
 from varhone.cnv.cohort import Cohort
 from varhone.cnv.depth_matrix import write_matrix
+from varhone.cnv.expectation import Expectation
+from varhone.cnv.levels import levels_of
+from varhone.cnv.scoring import CnvModel
+from varhone.cnv.targets import tile
 from varhone.synth.cnvs import plant_cnvs
 from varhone.synth.cohorts import simulate_cohort, write_calls
 from varhone.synth.mock_callers import careless_calls
 
 API = "import sys, varhone; varhone.polish_cnv([sys.argv[1]], [sys.argv[2]], sys.argv[3])"
+DECONT_CALLS = {"10 kb": 10_000, "100 kb": 100_000, "1 Mb": 1_000_000, "8.5 Mb": 8_501_000}
 
 
 def simulate(work):
@@ -36,11 +45,28 @@ def simulate(work):
     write_matrix(work / "cohort.tsv.gz", cohort, "reads", 0)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path)
-    work = parser.parse_args().work
-    work.mkdir(parents=True, exist_ok=True)
+def decont_rows(work):
+    sys.path.append(str(Path(__file__).parents[1]))
+    from tests.cnv.keras_files import write_decont
+
+    windows = tile({"1": 20_000_000}, 1000)
+    depth = np.random.default_rng(1).poisson(100, (10, len(windows))).astype(np.float32)
+    cohort = Cohort(windows, list("ABCDEFGHIJ"), depth, "reads")
+    expectation = Expectation(levels_of(cohort, "GRCh37"))
+    for title, outputs, steps in (("types, 8,501 steps", 3, 8501), ("copy number, 1,920 steps", 1, 1920)):
+        write_decont(work / "decont.h5", outputs, steps)
+        varhone.import_model(work / "decont.h5", work / "decont.model")
+        model, costs = CnvModel(work / "decont.model"), []
+        for length in DECONT_CALLS.values():
+            calls = [CnvCall("A", "1", 1000 * i, 1000 * i + length + 1, DEL, 1) for i in range(50)]
+            model.verdicts(cohort, expectation, [0], calls[:1], None)  # loads the kernels
+            began = time.process_time()
+            model.verdicts(cohort, expectation, [0] * len(calls), calls, None)
+            costs.append(f"{1000 * (time.process_time() - began) / len(calls):.1f}")
+        yield [title, *costs]
+
+
+def print_cohort_costs(work):
     calls, depth, output, panel = (
         work / name for name in ("calls.tsv", "cohort.tsv.gz", "polished.tsv", "kit.panel")
     )
@@ -61,6 +87,17 @@ def main():
         for title, own in zip(commands, costs, strict=True)
     )
     print_table(["200 samples x 200,000 targets", "CPU s", "ratio", "peak MB"], *rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--decont", action="store_true")
+    arguments = parser.parse_args()
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    if not arguments.decont:
+        print_cohort_costs(arguments.work)
+    print_table(["imported DECoNT model, CPU ms a call", *DECONT_CALLS], *decont_rows(arguments.work))
 
 
 if __name__ == "__main__":

@@ -2,11 +2,13 @@
 
 import sys
 
+import h5py
 import numpy as np
 import pytest
 import torch
 
 import varhone
+from tests.cnv.keras_files import write_decont
 from varhone.errors import InputError
 from varhone.models.file import CNV_MODEL
 from varhone.models.inference import Graph
@@ -127,3 +129,79 @@ def test_a_missing_library_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "varhone.training.importing.neusomatic", raising=False)
     monkeypatch.setitem(sys.modules, "torch", None)
     assert refusal(file) == "importing: needs torch; install varhone with its [import] extra"
+
+
+BIAS = "model_weights/dense_9/dense_9/bias:0"
+
+
+def virtual(file, other):
+    layout = h5py.VirtualLayout((3,), np.float32)
+    layout[:] = h5py.VirtualSource(other, BIAS, (3,))
+    file.create_virtual_dataset(BIAS, layout)
+
+
+REPLACEMENTS = {
+    "0 arrays for dense_9/bias": lambda file, other: None,
+    "has shape (4,), not (3,)": lambda file, other: file.update({BIAS: np.zeros(4)}),
+    "impossible values": lambda file, other: file.update({BIAS: np.full(3, 1e300)}),
+    "not a plain array": lambda file, other: file.update({BIAS: "text"}),
+    "is a link": lambda file, other: file.update({BIAS: h5py.ExternalLink(other, BIAS)}),
+    "a link to somewhere": lambda file, other: file.update({BIAS: h5py.SoftLink(BIAS)}),
+    "in another file": lambda file, other: file.create_dataset(BIAS, (3,), "f4", external=[(other, 0, 12)]),
+    "keeps its values": virtual,
+    "far too large": lambda file, other: file.create_dataset(BIAS, (1 << 31, 1 << 31), "f4", chunks=(1, 8)),
+    "never filled": lambda file, other: file.create_dataset(BIAS, (3,), "f4"),
+    "no Keras model": lambda file, other: file.attrs.pop("model_config"),
+    "model_config is damaged": lambda file, other: file.attrs.update({"model_config": "[1]"}),
+    "from Keras 3.1": lambda file, other: file.attrs.update({"keras_version": "3.1.0"}),
+}
+
+
+@pytest.mark.parametrize("complaint", REPLACEMENTS)
+def test_an_unsound_hdf5_file_is_refused(tmp_path, complaint):
+    for name in ("x.h5", "other.h5"):
+        write_decont(tmp_path / name, units=2, hidden=3)
+    with h5py.File(tmp_path / "x.h5", "r+") as file:
+        del file[BIAS]
+        REPLACEMENTS[complaint](file, str(tmp_path / "other.h5"))
+    assert complaint in refusal(tmp_path / "x.h5")
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        (lambda layers: layers[2]["config"].update(mask_value=0), "mask has mask_value 0"),
+        (lambda layers: layers[4]["config"]["layer"].update(class_name="GRU"), "not an LSTM"),
+        (lambda layers: layers[6]["inbound_nodes"][0].reverse(), "join has other inputs"),
+        (lambda layers: layers[7]["config"].update(activation="tanh"), "dense_9 has activation 'tanh'"),
+        (lambda layers: layers[5].update(class_name="Lambda"), "norm_10 is a Lambda"),
+        (lambda layers: layers.pop(2), "it has other layers"),
+    ],
+)
+def test_another_keras_network_is_refused(tmp_path, change, complaint):
+    write_decont(tmp_path / "x.h5", units=2, change=change)
+    assert complaint in refusal(tmp_path / "x.h5")
+
+
+@pytest.mark.parametrize("kept", [8, 5000, -1])
+def test_a_truncated_hdf5_file_is_refused(tmp_path, kept):
+    write_decont(file := tmp_path / "x.h5", units=2)
+    file.write_bytes(file.read_bytes()[:kept])
+    assert "damaged or truncated" in refusal(file)
+
+
+def test_damage_that_sends_the_hdf5_library_round_a_loop_is_refused(tmp_path):
+    with h5py.File(file := tmp_path / "x.h5", "w") as root:
+        root.attrs["model_config"] = "{}"
+    content = bytearray(file.read_bytes())
+    heap = content.index(b"GCOL")
+    content[heap + 16 : heap + 512] = bytes(496)
+    file.write_bytes(content)
+    assert "damaged or truncated" in refusal(file)
+
+
+def test_a_decont_model_of_the_published_size_keeps_its_length(tmp_path):
+    write_decont(tmp_path / "x.pth", steps=3999)
+    model = varhone.import_model(tmp_path / "x.pth", tmp_path / "x.model")
+    assert (model.task, model.layout, model.thresholds) == ("cnv", "decont-types-1", {"steps": 3999})
+    assert model.card["parameters"] == 160_351

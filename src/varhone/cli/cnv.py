@@ -95,12 +95,16 @@ def panel(
 def polish(
     calls: Annotated[list[Path], Argument(help="Any CNV callers' files, or folders of them.")],
     depth: Annotated[list[Path], Option(help=_DEPTH_HELP)],
-    output: Annotated[Path, Option("--output", "-o", help="A .tsv, .vcf, .vcf.gz or .bed.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help="A .tsv, .vcf, .vcf.gz, .bed, or DECoNT's table: .txt.")
+    ],
     targets: Targets = None,
     panel: Annotated[Path | None, Option(help="Compare with this panel, not with the other samples.")] = None,
     reference: Fasta = None,
     model: ModelInput = None,
-    min_probability: Annotated[float, Option(help="Less likely calls become NO-CALL.")] = 0.5,
+    min_probability: Annotated[
+        float | None, Option(help="Less likely calls become NO-CALL.  [default: 0.5; none if imported]")
+    ] = None,
     build: Build = None,
     sex: Sex = None,
     threads: Threads = None,

@@ -40,6 +40,9 @@ class Verdict(NamedTuple):
     call: str
     """DEL, DUP or NO_CALL. A call that could not be assessed keeps the caller's."""
     probability: float | None
-    """Of a CNV of type `call`, or for NO_CALL of the caller's type. None means not assessable."""
+    """Of a CNV of type `call`, or for NO_CALL of the caller's type. None means not assessable.
+
+    NaN from a model that gives only a copy number.
+    """
     copy_number: int | None
     evidence: Evidence

@@ -1,7 +1,10 @@
 """Depth by sample and target."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -35,6 +38,18 @@ class Targets:
     def on(self, contig: str) -> range:
         return self._rows.get(contig_key(contig), range(0))
 
+    def only(self, rows: np.ndarray) -> "Targets":
+        """`rows` ascend."""
+        firsts = np.searchsorted(rows, self.firsts)
+        contigs = [name for name, count in zip(self.contigs, np.diff(firsts), strict=True) if count]
+        return Targets(contigs, np.unique(firsts), self.starts[rows], self.ends[rows], self.gc[rows])
+
+    def overlap(self) -> bool:
+        """Whether any two share a base."""
+        overlaps = self.starts[1:] < self.ends[:-1]
+        overlaps[self.firsts[1:-1] - 1] = False
+        return bool(overlaps.any())
+
     def under(self, contig: str, start: int, end: int) -> range:
         """The rows that overlap an interval, and any that lie between those."""
         rows = self.on(contig)
@@ -52,3 +67,16 @@ class Cohort:
     """float32, by sample and target: read counts or mean depths, and NaN where a file gives none."""
     measure: Measure | None = None
     """None where the files do not say."""
+    aliases: dict[str, set[str]] = field(default_factory=dict)
+    """Other names that a sample named after its file may go by."""
+
+    def renamed_for(self, wanted: Collection[str]) -> "Cohort":
+        """Each sample whose own name is not wanted, under an alias that is, if that is no other sample's."""
+        uses = Counter(chain(self.samples, *self.aliases.values()))
+        chosen = {
+            name: alias
+            for name, aliases in self.aliases.items()
+            for alias in sorted(aliases)
+            if alias in wanted and name not in wanted and uses[alias] == 1
+        }
+        return replace(self, samples=[chosen.get(name, name) for name in self.samples])

@@ -14,11 +14,12 @@ import numpy as np
 from varhone.cnv.cohort import Cohort, Targets
 from varhone.cnv.depth_formats import NotDepth, open_depth
 from varhone.cnv.depth_rows import gather
-from varhone.cnv.depth_samples import claim_samples, sample_of_file
+from varhone.cnv.depth_samples import claim_samples, is_deconts, sample_of_file
 from varhone.cnv.levels import Levels
 from varhone.cnv.measures import MEASURES, MIN_MAPQ, Measure
 from varhone.cnv.projection import Projector
-from varhone.cnv.targets import read_targets, with_gc
+from varhone.cnv.targets import read_targets, tile, united, with_gc
+from varhone.cnv.windows import WINDOW
 from varhone.errors import InputError
 from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, input_file
@@ -26,6 +27,7 @@ from varhone.genome.contigs import contig_key
 from varhone.genome.reference import Reference
 
 _INDEXES = {".bai", ".crai", ".csi", ".tbi", ".fai", ".gzi"}
+_SAMBAMBA_MIN_MAPQ = 1
 _LEAST_SHARED = 0.1
 """Targets of another build meet fewer than this share of a file's by chance."""
 _log = logging.getLogger(__name__)
@@ -37,6 +39,7 @@ def load_depth(
     targets: PathArg | None = None,
     reference: PathArg | None = None,
     like: Levels | None = None,
+    window_counts: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Cohort:
@@ -45,6 +48,7 @@ def load_depth(
     All must have the same targets, unless `targets` names some to project them onto. `reference` supplies
     missing GC. Samples come in the order given, except that those of alignments come last. Where
     nothing else says how to measure alignments, they take the targets and measure of the panel `like`.
+    `window_counts` asks for DECoNT's signal: sambamba's read counts, and alignments counted likewise.
     """
     threads, genome = thread_count(threads), None if reference is None else Reference(reference)
     projector = None if targets is None else Projector(read_targets(targets))
@@ -52,7 +56,7 @@ def load_depth(
     alignments = list(filter(_is_alignment, files))
     tables, pool = list(filterfalse(set(alignments).__contains__, files)), _Pool()
     for done, file in enumerate(tables, 1):
-        for cohort, measure in _read_table(file, targets, projector):
+        for cohort, measure in _read_table(file, targets, projector, window_counts):
             pool.add(file, cohort, measure)
         if progress and not alignments:
             progress(done, len(tables))
@@ -60,21 +64,26 @@ def load_depth(
         # Imported late: tables alone should not wait for numba.
         from varhone.cnv.depth import count_depth, inspect_cohort
 
-        places = projector.targets if projector else pool.targets or (like.targets if like else None)
+        places, inspected = (
+            projector.targets if projector else pool.targets,
+            inspect_cohort(alignments, genome),
+        )
+        if places is None and window_counts:
+            places = tile(inspected[0].lengths, WINDOW)
+        places = places or (like.targets if like else None)
         if places is None:
             raise InputError(
                 alignments[0], "has reads, but there are no targets", "give the kit's BED as --targets"
             )
         measure = pool.measure or (like.measure if like else None) or "reads"
-        counted = count_depth(
-            inspect_cohort(alignments, genome), places, measure, MIN_MAPQ, threads, progress
-        )
+        min_mapq = _SAMBAMBA_MIN_MAPQ if window_counts else MIN_MAPQ
+        counted = count_depth(inspected, places, measure, min_mapq, threads, progress)
         for file, sample, depth in zip(alignments, counted.samples, counted.depth, strict=True):
             pool.add(file, Cohort(places, [sample], depth[None]), measure)
     if pool.targets is None:
         raise InputError("depth", "no files were given", "give depth files, BAMs or CRAMs")
     depth = np.concatenate(pool.depths) if len(pool.depths) > 1 else pool.depths[0]
-    return Cohort(with_gc(pool.targets, genome), list(pool.owners), depth, pool.measure)
+    return Cohort(with_gc(pool.targets, genome), list(pool.owners), depth, pool.measure, pool.aliases)
 
 
 class _Pool:
@@ -84,11 +93,14 @@ class _Pool:
         self.targets: Targets | None = None
         self.measure: Measure | None = None
         self.owners: dict[str, Path] = {}
+        self.aliases: dict[str, set[str]] = {}
         self.depths: list[np.ndarray] = []
 
     def add(self, path: Path, cohort: Cohort, measure: Measure | None) -> None:
-        ours, theirs = self.targets or cohort.targets, cohort.targets
         first = next(iter(self.owners.values()), path)
+        if self.targets and is_deconts(path) and is_deconts(first):
+            cohort = self._widen(self.targets, cohort)
+        ours, theirs = self.targets or cohort.targets, cohort.targets
         if difference := target_difference(ours, theirs):
             cause = f"has other targets than {first} ({difference})"
             raise InputError(path, cause, "give files of one kit, or a BED to project them onto as --targets")
@@ -98,7 +110,24 @@ class _Pool:
         claim_samples(self.owners, cohort.samples, path)
         self.targets = replace(ours, gc=np.where(np.isnan(ours.gc), theirs.gc, ours.gc))
         self.measure = self.measure or measure
+        self.aliases |= cohort.aliases
         self.depths.append(cohort.depth)
+
+    def _widen(self, ours: Targets, cohort: Cohort) -> Cohort:
+        """DECoNT reads each file alone, so its files may list different windows of one grid."""
+        if not target_difference(ours, cohort.targets):
+            return cohort
+        both, our_rows, their_rows = united(ours, cohort.targets)
+        if both.overlap():
+            return cohort
+
+        def spread(depth: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            wider = np.full((len(depth), len(both)), np.nan, np.float32)
+            wider[:, rows] = depth
+            return wider
+
+        self.targets, self.depths = both, [spread(depth, our_rows) for depth in self.depths]
+        return replace(cohort, targets=both, depth=spread(cohort.depth, their_rows))
 
 
 def target_difference(ours: Targets, theirs: Targets) -> str:
@@ -114,12 +143,18 @@ def target_difference(ours: Targets, theirs: Targets) -> str:
 
 
 def _read_table(
-    path: Path, targets: PathArg | None, projector: Projector | None
+    path: Path, targets: PathArg | None, projector: Projector | None, prefer_counts: bool
 ) -> Iterator[tuple[Cohort, Measure | None]]:
     _require_text(path)
-    table = open_depth(path, targets)
+    table = open_depth(path, targets, prefer_counts)
     if not table.by_base:
         cohorts = gather(path, table.blocks)
+        if is_deconts(path) and not any(cohort.depth.any() for cohort in cohorts):
+            # DECoNT lets a file leave its mean depths at zero.
+            counts = open_depth(path, targets, prefer_counts=True)
+            counted = gather(path, counts.blocks)
+            if any(cohort.depth.any() for cohort in counted):
+                table, cohorts = counts, counted
     elif projector:
         cohorts = [projector.project_bases(table.blocks, table.omits_zeros)]
     else:
@@ -131,6 +166,11 @@ def _read_table(
         if projector:
             cohort = cohort if table.by_base else projector.project(cohort, measure or "reads")
             _check_coverage(path, cohort, 0 if table.by_base else rows, targets)
+        if is_deconts(path) and len(cohorts) == len(cohort.samples) == 1:
+            name = sample_of_file(path)
+            cohort = replace(
+                cohort, samples=[name], aliases={name: {cohort.samples[0], name.partition(".")[0]}}
+            )
         yield cohort, measure
 
 

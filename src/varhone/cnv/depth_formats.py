@@ -50,14 +50,14 @@ class DepthFile(NamedTuple):
     omits_zeros: bool = False
 
 
-def open_depth(path: Path, targets: PathArg | None) -> DepthFile:
-    """`targets` serves CoNIFER, whose rows are numbered lines of that file."""
+def open_depth(path: Path, targets: PathArg | None, prefer_counts: bool = False) -> DepthFile:
+    """`targets` serves CoNIFER, whose rows are numbered lines of that file; `prefer_counts`, sambamba."""
     if headerless := _headerless(path, targets):
         return headerless
     table = open_table(path, lambda fields: _reader_for(fields) is not None)
     if table is None or (reader := _reader_for(table.header)) is None:
         raise NotDepth(path)
-    return reader(path, table)
+    return _sambamba(path, table, "reads") if prefer_counts and reader is _sambamba else reader(path, table)
 
 
 def _reader_for(header: list[str]) -> Callable[[Path, Table], DepthFile] | None:
@@ -131,7 +131,7 @@ def _cnvkit(path: Path, table: Table) -> DepthFile:
     return DepthFile(_blocks(path, table, [table.header.index("depth")], [sample_of_file(path)]), "mean")
 
 
-def _sambamba(path: Path, table: Table) -> DepthFile:
+def _sambamba(path: Path, table: Table, measure: Measure = "mean") -> DepthFile:
     # The BED's other columns are copied into the middle of each row, and the header miscounts them.
     kept = len(table.header) - table.header.index("readCount")
     split = ((number, line.split(table.separator)) for number, line in table.lines)
@@ -140,12 +140,12 @@ def _sambamba(path: Path, table: Table) -> DepthFile:
 
     def blocks() -> Iterator[Block]:
         for rows in numeric_rows(path, trimmed, [1, 2, 3, 4]):
-            block = block_of(
-                path, rows, [], rows.labels, rows.values[:, 0], rows.values[:, 1], rows.values[:, 3:]
-            )
+            starts, ends, counts, means = rows.values.T
+            depth = counts if measure == "reads" else means
+            block = block_of(path, rows, [], rows.labels, starts, ends, depth[:, None])
             yield from _by_sample(path, trimmed, "sampleName", rows, block)
 
-    return DepthFile(blocks(), "mean")
+    return DepthFile(blocks(), measure)
 
 
 def _sambamba_bases(path: Path, table: Table) -> DepthFile:

@@ -1,10 +1,11 @@
-"""Writing verdicts as a table, a VCF or a BED file."""
+"""Writing verdicts as a table, a VCF, a BED file or DECoNT's table."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from varhone.cnv.calls import NO_CALL, Evidence, Verdict
 from varhone.cnv.cohort import Targets
+from varhone.cnv.output_decont import decont_table
 from varhone.cnv.output_vcf import write_verdict_vcf
 from varhone.cnv.tables import cell, escaped
 from varhone.errors import InputError
@@ -18,8 +19,8 @@ COLUMNS = (
 
 
 def check_polished_name(output: Path) -> None:
-    if not output.name.lower().endswith((".tsv", ".vcf", ".vcf.gz", ".bed")):
-        raise InputError(output, "does not name a format", "end it with .tsv, .vcf, .vcf.gz or .bed")
+    if not output.name.lower().endswith((".tsv", ".vcf", ".vcf.gz", ".bed", ".txt")):
+        raise InputError(output, "does not name a format", "end it with .tsv, .vcf, .vcf.gz, .bed or .txt")
 
 
 def write_verdicts(
@@ -39,6 +40,8 @@ def write_verdicts(
     suffix = output.suffix.lower()
     if suffix == ".tsv":
         return _write_rows(output, _table(verdicts))
+    if suffix == ".txt":
+        return _write_rows(output, decont_table(verdicts))
     verdicts = sorted(verdicts, key=lambda v: (contigs[v.original.contig], v.original.start, v.original.end))
     if suffix == ".bed":
         return _write_rows(output, _bed(verdicts))

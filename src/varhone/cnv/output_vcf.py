@@ -95,7 +95,8 @@ def _record(verdict: Verdict, position: int, base: str, samples: Sequence[str]) 
     tags = [f"{tag}={encoded(cell(value))}" for tag, value in info.items() if cell(value, missing="")]
     quality, status = ".", "NotAssessable"
     if probability is not None:
-        quality = f"{10 * math.log10(1 / max(1 - probability, 1e-6)):.1f}"
+        if not math.isnan(probability):
+            quality = f"{10 * math.log10(1 / max(1 - probability, 1e-6)):.1f}"
         status = "Rejected" if verdict.call == NO_CALL else "PASS"
     fields = [call.contig, str(position), ".", base, f"<{kind}>", quality, status]
     fields.append(";".join([*tags, "IMPRECISE"]))

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from varhone.archives import DAMAGE, refuse_newer, unpacked_bytes
+from varhone.cnv.capture import captured
 from varhone.cnv.cohort import Targets
 from varhone.cnv.depth_files import load_depth
 from varhone.cnv.levels import Levels, levels_of, report_sexes
@@ -37,7 +38,8 @@ def cnv_panel(
     output = Path(output)
     check_output(output, [*depth, targets, reference, sex])
     cohort = load_depth(depth, targets=targets, reference=reference, threads=threads, progress=progress)
-    levels = levels_of(cohort, choose_build(build, cohort.targets), sex=sex)
+    build, cohort = choose_build(build, cohort.targets), captured(cohort)
+    levels = levels_of(cohort, build, sex=sex)
     report_sexes(levels, len(cohort.samples))
     working = np.flatnonzero(np.isfinite(levels.values).any(0))
     if len(working) < 2:

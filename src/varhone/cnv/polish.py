@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from varhone.cnv import decont
 from varhone.cnv.callers import read_calls
 from varhone.cnv.callers.reading import call_files
 from varhone.cnv.calls import NO_CALL, CnvCall, Verdict
+from varhone.cnv.capture import captured
 from varhone.cnv.cohort import Cohort
 from varhone.cnv.depth_files import load_depth, target_difference
 from varhone.cnv.expectation import Expectation
@@ -16,7 +18,7 @@ from varhone.cnv.measures import MEASURES
 from varhone.cnv.output import check_polished_name, write_verdicts
 from varhone.cnv.panel import load_panel
 from varhone.cnv.ploidy import SEX_NAMES, choose_build
-from varhone.cnv.scoring import CnvModel, describe, judge
+from varhone.cnv.scoring import CnvModel
 from varhone.errors import InputError, require_range
 from varhone.execution.workers import Progress
 from varhone.files import PathArg, check_output
@@ -50,48 +52,56 @@ def polish_cnv(
     panel: PathArg | None = None,
     reference: PathArg | None = None,
     model: PathArg | None = None,
-    min_probability: float = 0.5,
+    min_probability: float | None = None,
     build: str | None = None,
     sex: PathArg | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Polished:
-    """Judge each call by its sample's depth, and write all of them to `output` (.tsv, .vcf, .vcf.gz or .bed).
+    """Judge each call by its sample's depth, and write all of them to `output`.
 
+    Its name chooses the format: .tsv, .vcf, .vcf.gz, .bed, or .txt for DECoNT's table.
     A sample is compared with the `panel` if there is one, else with the other samples in `depth`, else with
-    itself alone. A call becomes NO-CALL unless a DEL or a DUP has at least `min_probability`.
+    itself alone. A call becomes NO-CALL unless a DEL or a DUP has at least `min_probability`: by default
+    0.5, except that a model imported from DECoNT takes its likeliest class.
     """
     output = Path(output)
-    require_range("min_probability", min_probability, 0, 1)
+    require_range("min_probability", min_probability or 0, 0, 1)
     check_polished_name(output)
     check_output(output, [*call_files(calls), *depth, targets, panel, reference, model, sex])
     scorer, saved = CnvModel(model), load_panel(panel) if panel else None
+    if scorer.layout == decont.COPIES_LAYOUT and min_probability is not None:
+        raise InputError("min_probability", f"{model} gives copy numbers, not probabilities", "leave it out")
     cohort = load_depth(
-        depth, targets=targets, reference=reference, like=saved, threads=threads, progress=progress
-    )
+        depth, targets=targets, reference=reference, like=saved, window_counts=scorer.is_imported,
+        threads=threads, progress=progress,
+    )  # fmt: skip
     found = read_calls(calls, cohort.samples)
+    cohort = cohort.renamed_for({call.sample for call in found})
     samples = sample_numbers(found, cohort)
+    if scorer.is_imported:
+        decont.check_inputs(scorer.layout, cohort, found, depth[0])
+    on_target = captured(cohort, saved.targets if saved else None)
     if panel and saved:
-        _check_panel(cohort, saved, choose_build(build or saved.build, cohort.targets), panel, depth[0])
+        _check_panel(on_target, saved, choose_build(build or saved.build, cohort.targets), panel, depth[0])
         # GC comes from the panel, so that verdicts do not depend on whether a FASTA was given.
-        levels = levels_of(replace(cohort, targets=saved.targets), saved.build, saved, sex)
+        levels = levels_of(replace(on_target, targets=saved.targets), saved.build, saved, sex)
     else:
-        levels = levels_of(cohort, choose_build(build, cohort.targets), sex=sex)
+        levels = levels_of(on_target, choose_build(build, cohort.targets), sex=sex)
     report_sexes(levels, len(cohort.samples))
     expectation = Expectation(levels, first_reference=len(cohort.samples) if saved else 0)
     for sample in sorted(set(samples)):
         if not expectation.works(sample):
             _log.warning(
-                "warning: %s has too little depth, or on too few targets, to assess its calls",
+                "warning: %s has too little depth, or on too few targets, to assess its calls%s",
                 cohort.samples[sample],
+                "; the DECoNT model answers all the same" if scorer.is_imported else "",
             )
 
     verdicts: list[Verdict] = []
     for first in range(0, len(found), _CALLS_AT_ONCE):
-        batch = found[first : first + _CALLS_AT_ONCE]
-        pairs = zip(samples[first : first + _CALLS_AT_ONCE], batch, strict=True)
-        described = [describe(scorer.layout, cohort, expectation, sample, call) for sample, call in pairs]
-        verdicts += judge(scorer.graph, batch, described, min_probability)
+        batch = slice(first, first + _CALLS_AT_ONCE)
+        verdicts += scorer.verdicts(cohort, expectation, samples[batch], found[batch], min_probability)
         if progress:
             progress(len(verdicts), len(found))
     write_verdicts(output, verdicts, cohort.targets, cohort.samples, reference)

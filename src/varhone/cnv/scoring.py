@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from varhone.cnv import evidence, windows
+from varhone.cnv import decont, evidence, windows
 from varhone.cnv.calls import DEL, DUP, NO_CALL, CnvCall, Evidence, Verdict
 from varhone.cnv.cohort import Cohort
 from varhone.cnv.expectation import Expectation
@@ -13,17 +13,55 @@ from varhone.models.file import CNV_MODEL, load_model_for
 from varhone.models.inference import Graph, as_columns, softmax, usable
 
 TASK = "cnv"
-LAYOUTS = (evidence.LAYOUT, windows.LAYOUT)
+LAYOUTS = (evidence.LAYOUT, windows.LAYOUT, *decont.LAYOUTS)
 CLASSES = (NO_CALL, DEL, DUP)
 BATCH = 32
+MIN_PROBABILITY = 0.5
 
 
 class CnvModel:
     def __init__(self, path: PathArg | None) -> None:
         model = load_model_for(TASK, LAYOUTS, path or CNV_MODEL)
         self.layout = model.layout
+        self.is_imported = model.layout in decont.LAYOUTS
         with usable(path or CNV_MODEL):
-            self.graph = Graph(model.graphs["network"], BATCH)
+            # An imported model takes one call at a time, so that each costs only its own length.
+            self.graph = Graph(model.graphs["network"], 1 if self.is_imported else BATCH)
+            self._steps = int(model.thresholds["steps"]) if self.is_imported else 0
+
+    def verdicts(
+        self,
+        cohort: Cohort,
+        expectation: Expectation,
+        samples: Sequence[int],
+        calls: Sequence[CnvCall],
+        min_probability: float | None,
+    ) -> list[Verdict]:
+        pairs = zip(samples, calls, strict=True)
+        if self.is_imported:
+            return [self._imported(cohort, expectation, *pair, min_probability) for pair in pairs]
+        described = [describe(self.layout, cohort, expectation, *pair) for pair in pairs]
+        return judge(
+            self.graph, calls, described, MIN_PROBABILITY if min_probability is None else min_probability
+        )
+
+    def _imported(
+        self,
+        cohort: Cohort,
+        expectation: Expectation,
+        sample: int,
+        call: CnvCall,
+        min_probability: float | None,
+    ) -> Verdict:
+        """The evidence is ours and the verdict the model's: it answers even where we see no usable depth."""
+        seen = evidence.describe(expectation, sample, call)[0]
+        counts = decont.read_counts(cohort, sample, call)
+        if counts is None:
+            return _without_depth(call, seen)
+        outputs = self.graph(as_columns([decont.network_inputs(self.layout, self._steps, counts, call)]))
+        if self.layout == decont.COPIES_LAYOUT:
+            return decont.verdict_from_copies(call, seen, float(outputs["copy_number"][0]))
+        return Verdict(call, *_choose(call, softmax(outputs["classes"])[0], min_probability), None, seen)
 
 
 def describe(
@@ -58,17 +96,20 @@ def judge(
     for row, ploidy, chances, copies in zip(
         assessable, ploidies.tolist(), *predict(graph, stacked, ploidies), strict=True
     ):
-        probabilities = dict(zip(CLASSES, chances.tolist(), strict=True))
-        likeliest = max(CLASSES, key=probabilities.__getitem__)
-        kind = calls[row].kind if likeliest == NO_CALL else likeliest
-        if probabilities[kind] < min_probability:
-            outcome = NO_CALL, probabilities[calls[row].kind], ploidy
-        elif kind == DEL:
-            outcome = DEL, probabilities[DEL], min(max(round(float(copies)), 0), ploidy - 1)
-        else:
-            outcome = DUP, probabilities[DUP], max(round(float(copies)), ploidy + 1)
-        verdicts[row] = Verdict(calls[row], *outcome, described[row][0])
+        kind, probability = _choose(calls[row], chances, min_probability)
+        rounded = round(float(copies))
+        number = {NO_CALL: ploidy, DEL: min(max(rounded, 0), ploidy - 1), DUP: max(rounded, ploidy + 1)}[kind]
+        verdicts[row] = Verdict(calls[row], kind, probability, number, described[row][0])
     return verdicts
+
+
+def _choose(call: CnvCall, chances: np.ndarray, min_probability: float | None) -> tuple[str, float]:
+    """A verdict and its probability. With no least probability, the likeliest class wins."""
+    probabilities = dict(zip(CLASSES, chances.tolist(), strict=True))
+    likeliest = max(CLASSES, key=probabilities.__getitem__)
+    kind = call.kind if likeliest == NO_CALL else likeliest
+    rejected = likeliest == NO_CALL if min_probability is None else probabilities[kind] < min_probability
+    return (NO_CALL, probabilities[call.kind]) if rejected else (kind, probabilities[kind])
 
 
 def _without_depth(call: CnvCall, seen: Evidence) -> Verdict:

@@ -47,6 +47,17 @@ def build_targets(
     return targets, target_of_row
 
 
+def united(ours: Targets, theirs: Targets) -> tuple[Targets, np.ndarray, np.ndarray]:
+    """The targets of both, and where the rows of each are among them."""
+    pair = ours, theirs
+    contigs = [name for one in pair for name in one.contigs for _ in one.on(name)]
+    columns = (
+        np.concatenate(both) for both in zip(*((one.starts, one.ends, one.gc) for one in pair), strict=True)
+    )
+    both, rows = build_targets(contigs, *columns)
+    return both, rows[: len(ours)], rows[len(ours) :]
+
+
 def _karyotype_order(key: str) -> tuple[int, int, str]:
     return (0, int(key), key) if key.isdecimal() else (1 if key in ("X", "Y") else 2, 0, key)
 

@@ -10,8 +10,9 @@ import numpy as np
 import torch
 
 from varhone import __version__
-from varhone.cnv import scoring
+from varhone.cnv import scoring, windows
 from varhone.cnv.callers import read_calls, read_truth
+from varhone.cnv.capture import captured
 from varhone.cnv.depth_files import load_depth
 from varhone.cnv.expectation import Expectation
 from varhone.cnv.levels import levels_of
@@ -77,12 +78,15 @@ def train_cnv(
     if len(cohort.samples) < _FEWEST_SAMPLES:
         cause = f"has {len(cohort.samples)} samples, too few to hold some back"
         raise InputError(depth[0], cause, f"give at least {_FEWEST_SAMPLES}")
+    cohort = cohort if layout == windows.LAYOUT else captured(cohort)
+    found = read_calls(calls, cohort.samples)
+    cohort = cohort.renamed_for({call.sample for call in found})
     build, split = choose_build(build, cohort.targets), Split(cohort)
     unjudged = read_unknown(unknown) if unknown else None
 
     examples: list[Example] = []
     if calls:
-        found, events = read_calls(calls, cohort.samples), read_truth(truth, cohort.samples)
+        events = read_truth(truth, cohort.samples)
         sample_numbers(found, cohort)
         known = {
             event.sample for event in events

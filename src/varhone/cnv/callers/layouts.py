@@ -4,8 +4,9 @@ import re
 from typing import NamedTuple
 
 from varhone.cnv.callers.fields import KINDS
+from varhone.cnv.calls import CnvCall
 
-CNVKIT = "CNVkit"
+CNVKIT, FREEC = "CNVkit", "Control-FREEC"
 TITLES = {
     "sample": ("sample", "samplename", "sampleid"),
     "contig": ("chrom", "chr", "chromosome", "contig", "seqnames"),
@@ -50,7 +51,7 @@ TITLED = (
     Titled("CoNIFER", {"sampleid", "chromosome", "start", "stop", "state"}, True, {}),
     Titled("CODEX", {"stbp", "edbp"}, True, {"start": "stbp", "end": "edbp", "copies": "copyno"}),
     Titled("ExomeDepth", {"nexons", "bf"}, True, {}),
-    Titled("Control-FREEC", {"copynumber", "wilcoxonranksumtestpvalue"}, False, {"kind": "status"}),
+    Titled(FREEC, {"copynumber", "wilcoxonranksumtestpvalue"}, False, {"kind": "status"}),
     Titled(CNVKIT, {"chromosome", "log2", "cn"}, False, {"log2": "log2"}),
     Titled(CNVKIT, {"chromosome", "log2", "probes"}, False, {"log2": "log2"}),
     PLAIN,
@@ -68,11 +69,17 @@ UNTITLED = (
         "CNVnator", _row("deletion|duplication", _REGION, _NUMBER, _NUMBER), True, "kind region - depth"
     ),
     Untitled("CLAMMS", _row(*_BED, _REGION, _ANY, _KIND), False, "contig start end - sample kind copies"),
-    Untitled("Control-FREEC", _row(*_BED, _NUMBER, _KIND), False, "contig start end copies kind"),
+    Untitled(FREEC, _row(*_BED, _NUMBER, _KIND), False, "contig start end copies kind"),
     Untitled("", _row(*_BED, _KIND, _ANY, r"[a-z][^\t]*"), False, "contig start end kind sample caller"),
     Untitled("", _row(*_BED, _KIND, _ANY), False, "contig start end kind sample"),
     Untitled("", _row(*_BED, _KIND), False, "contig start end kind"),
 )
+_ONE_BASED_TOOLS = {layout.tool for layout in TITLED + UNTITLED if layout.one_based}
+
+
+def written_start(call: CnvCall) -> int:
+    """The start as the caller's own table has it."""
+    return call.start + (call.caller in _ONE_BASED_TOOLS)
 
 
 def plain_title(title: str) -> str:

@@ -13,7 +13,7 @@ from varhone.errors import InputError, needing_extra
 from varhone.files import PathArg, check_output, input_file
 from varhone.models.file import MAX_MODEL_BYTES, METADATA, Model
 
-_PICKLE, _ZIP = b"\x80", b"PK\3\4"
+_PICKLE, _ZIP, _HDF5 = b"\x80", b"PK\3\4", b"\x89HDF"
 _LFS_POINTER = b"version https://git-lfs"
 _KNOWN = "give a NeuSomatic checkpoint (.pth) or a DECoNT model (.h5)"
 
@@ -44,6 +44,10 @@ def _converter_for(file: Path) -> Callable[[Path], Model]:
         start = handle.read(len(_LFS_POINTER))
     if start == _LFS_POINTER:
         raise InputError(file, "is a Git LFS pointer, not the weights", "fetch them with git lfs pull")
+    if start.startswith(_HDF5):
+        from varhone.training.importing.decont import convert_decont
+
+        return convert_decont
     with suppress(*DAMAGE), zipfile.ZipFile(file) as archive:
         if METADATA in archive.namelist():
             raise InputError(file, "is a varhone model already", "give it to --model as it is")
