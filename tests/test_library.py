@@ -19,7 +19,7 @@ from varhone.somatic.candidates import CANDIDATE, DEL, INS, SUBSTITUTION, measur
 from varhone.somatic.census import ALLELE
 from varhone.somatic.contexts import SNV_CLASSES, TRACT
 from varhone.somatic.evidence import FRAGMENTS, GOOD, MEASURES, TOP_STRAND
-from varhone.somatic.library import learn_library
+from varhone.somatic.library import NORMAL_BASES, learn_library, take_census
 from varhone.somatic.orientations import CONTEXTS, Orientations
 from varhone.somatic.sampling import sample_pieces, sample_regions
 from varhone.somatic.slippage import find_slippage
@@ -181,7 +181,9 @@ def test_error_rates_follow_the_library_and_not_its_variants(pair, reference):
 
 
 def artefacts_of(tumor, normal, fasta):
-    artefacts = learn_artefacts(opened(tumor, fasta)[0], *opened(normal, fasta))
+    artefacts = learn_artefacts(
+        opened(tumor, fasta)[0], take_census(*opened(normal, fasta), NORMAL_BASES), *opened(normal, fasta)[1:]
+    )
     return pickle.loads(pickle.dumps(artefacts))
 
 

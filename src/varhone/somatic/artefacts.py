@@ -11,7 +11,6 @@ from varhone.somatic.census import Census
 from varhone.somatic.contexts import classify
 from varhone.somatic.damage import Damage, find_damage
 from varhone.somatic.library import (
-    NORMAL_BASES,
     TUMOR_BASES,
 )
 from varhone.somatic.orientations import Orientations
@@ -59,13 +58,11 @@ def filter_name(is_indel: bool) -> str:
 
 
 def learn_artefacts(
-    tumor: Alignments, normal: Alignments, reference: Reference, min_mapq: int, ignored_flags: int
+    tumor: Alignments, normal: Census, reference: Reference, min_mapq: int, ignored_flags: int
 ) -> Artefacts:
-    """For short reads, from one sampling of each file."""
-    ours, theirs, orientations = Census(min_mapq), Census(min_mapq), Orientations(min_mapq)
+    """For short reads, from a sampling of the tumour."""
+    ours, orientations = Census(min_mapq), Orientations(min_mapq)
     for piece in sample_pieces(tumor, reference, min_mapq, ignored_flags, TUMOR_BASES):
         ours.add(piece)
         orientations.add(piece)
-    for piece in sample_pieces(normal, reference, min_mapq, ignored_flags, NORMAL_BASES):
-        theirs.add(piece)
-    return Artefacts(find_damage(orientations), find_slippage(ours, theirs))
+    return Artefacts(find_damage(orientations), find_slippage(ours, normal))

@@ -43,12 +43,13 @@ from varhone.somatic.windows import Sample, Window
     OTHER_MISMATCHES,
     OTHER_GOOD_MISMATCHES,
     OTHER_GAPS,
+    SAME_ORIGIN,  # pairs of fragments whose reads begin at one place
     EXACT,  # these three are of long reads' edit distances around the site
     MISFIT,
     LEAD,
     BEST_MAPQ,  # these last two are maxima, not sums
     BEST_END_DISTANCE,
-) = range(26)
+) = range(27)
 MEASURES = BEST_END_DISTANCE + 1
 
 _FRAGMENT = np.dtype(
@@ -58,6 +59,7 @@ _FRAGMENT = np.dtype(
 _AGREE, _DISAGREE = 1, 2
 _DECISIVE_QUALITY = 10
 _CLIP_SLACK = 20
+_ORIGINS = 1024
 _RATE_BASES = 100
 """A long read's mismatches and gaps are counted per this many bases."""
 _ASTERISK = ord("*")
@@ -91,7 +93,7 @@ def gather_evidence(window: Window, sample: Sample, candidates: np.ndarray, pool
         data, table, differences, scan.gaps, gap_rows, window.stretch, candidates, pool, window.min_mapq,
         window.read_type.is_long, np.full(rows, -1), scratch("fragments", (rows,), _FRAGMENT),
         scratch("slots", (4 * rows + 1,), np.int64), scratch("realigned", (2, ROOM), np.uint8),
-        scratch("diagonals", (2, 2 * ROOM), np.int64), evidence,
+        scratch("diagonals", (2, 2 * ROOM), np.int64), np.zeros((3, _ORIGINS), np.int64), evidence,
     )  # fmt: skip
     return evidence
 
@@ -113,6 +115,7 @@ def _gather(
     slots: np.ndarray,
     bases: np.ndarray,
     diagonals: np.ndarray,
+    origins: np.ndarray,
     evidence: np.ndarray,
 ) -> None:
     for number in range(len(candidates)):
@@ -161,12 +164,24 @@ def _gather(
 
         for index in range(count):
             fragment = fragments[index]
+            verdict, origin = fragment["verdict"], _origin(table[fragment["row"]], fragment["offset"])
+            evidence[number, verdict, SAME_ORIGIN] += origins[verdict, origin]
+            origins[verdict, origin] += 1
             row, sums = fragment["row"], evidence[number, fragment["verdict"]]
             is_own = fragment["verdict"] == ALT and not long_reads
             own_mismatches = is_own * (candidate["replaced"] if is_indel else candidate["length"])
             shows = first_gap <= shown[row] < last_gap
             own_gaps = gaps[shown[row]]["in_cigar"] if shows and not long_reads else 0
             _add(sums, data, table[row], fragment, differences[row], own_mismatches, own_gaps, shows)
+        for fragment in fragments[:count]:
+            origins[fragment["verdict"], _origin(table[fragment["row"]], fragment["offset"])] = 0
+
+
+@helper
+def _origin(read: Read, offset: int) -> int:
+    """The same for reads of one strand that reach a site at the same cycle."""
+    backward = read["flag"] & REVERSE != 0
+    return (2 * (read["length"] - 1 - offset if backward else offset) + backward) % _ORIGINS
 
 
 @helper

@@ -8,7 +8,7 @@ from varhone.reads.records import Read, base_at, is_base, quality_at
 
 # An allele's id is its position, shifted, then a code: the base for an SNV, a hash for an indel.
 CODE_BITS = 25
-_FIRST_GAP_CODE = 16
+FIRST_GAP_CODE = 16
 _PRIME = 33_554_393  # the largest that leaves room for the bases' codes within CODE_BITS
 
 GAP = np.dtype([(field, np.int64) for field in ("id", "read", "deleted", "inserted", "pool_at", "in_cigar")])
@@ -23,7 +23,7 @@ _SHORTEST_COMPLEX, _JUNCTION, _MOST_BESIDE = 5, 8, 5
 
 
 def is_gap(ids: np.ndarray) -> np.ndarray:
-    return ids & (1 << CODE_BITS) - 1 >= _FIRST_GAP_CODE
+    return ids & (1 << CODE_BITS) - 1 >= FIRST_GAP_CODE
 
 
 @helper
@@ -52,7 +52,7 @@ def note_gap(
         if not is_base(load_u8(pool, index)):
             return False
         digest = (digest * 1_000_003 + load_u8(pool, index)) % _PRIME
-    gap["id"] = anchor << CODE_BITS | _FIRST_GAP_CODE + digest % _PRIME
+    gap["id"] = anchor << CODE_BITS | FIRST_GAP_CODE + digest % _PRIME
     gap["deleted"], gap["inserted"] = deleted, inserted
     return True
 

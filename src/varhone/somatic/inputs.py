@@ -3,7 +3,7 @@
 import filecmp
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from typing import TypeVar
@@ -18,7 +18,8 @@ from varhone.reads.alignments import Alignments, inspect, require_contigs
 from varhone.reads.flags import UNTRUSTED
 from varhone.reads.stream import ReadStream
 from varhone.somatic.artefacts import Artefacts, learn_artefacts
-from varhone.somatic.library import SHORT, Library, learn_library
+from varhone.somatic.census import Census
+from varhone.somatic.library import NORMAL_BASES, SHORT, Library, fit_library, learn_library, take_census
 from varhone.somatic.rules import DEFAULT_RULES, MAX_MNV, CandidateRules, ReadType
 from varhone.somatic.windows import PairWalker, Window
 
@@ -38,6 +39,7 @@ class Inputs:
     regions: Regions
     glance: Library
     """Enough of the tumour's to tell its platform."""
+    _censuses: dict[CandidateRules, Census] = field(default_factory=dict)
 
     @property
     def read_type(self) -> ReadType:
@@ -46,15 +48,24 @@ class Inputs:
         return ReadType.NOISY if self.glance.error_rate > _NOISY else ReadType.ACCURATE
 
     def library(self, rules: CandidateRules) -> Library:
-        """With error rates fit for the network's inputs; only long reads' use them."""
+        """Of short reads the normal's: errors are so rare there that faint variants would swell them."""
         if not self.read_type.is_long:
-            return self.glance
+            return fit_library(self._normal_census(rules))
         return learn_library(self.tumor, self.reference, rules.min_mapq, rules.ignored_flags)
 
     def artefacts(self, rules: CandidateRules) -> Artefacts:
         if self.read_type.is_long:
             return Artefacts()
-        return learn_artefacts(self.tumor, self.normal, self.reference, rules.min_mapq, rules.ignored_flags)
+        return learn_artefacts(
+            self.tumor, self._normal_census(rules), self.reference, rules.min_mapq, rules.ignored_flags
+        )
+
+    def _normal_census(self, rules: CandidateRules) -> Census:
+        if rules not in self._censuses:
+            self._censuses[rules] = take_census(
+                self.normal, self.reference, rules.min_mapq, rules.ignored_flags, NORMAL_BASES
+            )
+        return self._censuses[rules]
 
     def map_windows(
         self,

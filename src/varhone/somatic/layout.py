@@ -9,11 +9,18 @@ from varhone.somatic.candidates import find_candidates
 from varhone.somatic.counts import count_features, long_count_features
 from varhone.somatic.evidence import gather_evidence
 from varhone.somatic.haplotypes import refine
+from varhone.somatic.hypotheses import rival_ratios
 from varhone.somatic.library import Library
 from varhone.somatic.matrix import STORED_CHANNELS, WIDTH, draw_matrices
 from varhone.somatic.motifs import motif_codes, motif_views
 from varhone.somatic.rules import CandidateRules, ReadType
-from varhone.somatic.statistics import context_features, evidence_features, long_evidence_features
+from varhone.somatic.statistics import (
+    context_features,
+    evidence_features,
+    long_evidence_features,
+    placement_features,
+)
+from varhone.somatic.surroundings import noisy_sites
 from varhone.somatic.tally import Tally
 from varhone.somatic.windows import Window
 
@@ -31,8 +38,8 @@ class Layout(NamedTuple):
     """They begin with the sieve's counts. New ones go last, so an older layout takes the first so many."""
 
 
-SHORT_LAYOUT = Layout("somatic-2", False, 29, 150)
-LONG_LAYOUT = Layout("somatic-long-1", True, 36, 180)
+SHORT_LAYOUT = Layout("somatic-2", False, 29, 161)
+LONG_LAYOUT = Layout("somatic-long-1", True, 36, 191)
 LAYOUTS = {each.name: each for each in (Layout("somatic-1", False, 29, 149), SHORT_LAYOUT, LONG_LAYOUT)}
 
 
@@ -69,6 +76,7 @@ def propose(
     keep: Callable[[Proposal], np.ndarray],
 ) -> Proposal:
     """The candidates within `margin` of the window that `keep` marks, each made its whole allele."""
+    window = window._replace(library=library)
     tumor, normal = Tally(window.tumor.scan), Tally(window.normal.scan)
     candidates = find_candidates(window, tumor, rules, window.start - margin, window.stop + margin)
     counts = count_features(window, tumor, normal, candidates)
@@ -92,6 +100,9 @@ def describe(proposal: Proposal, evidence: np.ndarray) -> Described:
     columns += [np.log1p(candidates["replaced"])[:, None]]
     if window.read_type.is_long:
         columns += [long_evidence_features(tumor, normal)]
+    rates = window.library.error_rates(candidates, window.tumor.scan.pool, window.stretch)
+    columns += [placement_features(tumor), np.log1p(noisy_sites(window, candidates["position"]))]
+    columns += [np.log(rates + 1e-4)[:, None], rival_ratios(tumor, normal, rates, window.read_type.is_long)]
     statistics = np.hstack(columns, dtype=np.float32)
     return Described(*draw_matrices(window, candidates), statistics, motif_codes(window, candidates, tumor))
 

@@ -54,10 +54,16 @@ class Library:
 def learn_library(
     alignments: Alignments, reference: Reference, min_mapq: int, ignored_flags: int, quota: int = TUMOR_BASES
 ) -> Library:
+    return fit_library(take_census(alignments, reference, min_mapq, ignored_flags, quota))
+
+
+def take_census(
+    alignments: Alignments, reference: Reference, min_mapq: int, ignored_flags: int, quota: int
+) -> Census:
     census = Census(min_mapq)
     for piece in sample_pieces(alignments, reference, min_mapq, ignored_flags, quota):
         census.add(piece)
-    return fit_library(census)
+    return census
 
 
 def fit_library(census: Census) -> Library:

@@ -4,6 +4,7 @@ import numpy as np
 
 from varhone.genome.reference import Stretch
 from varhone.somatic import evidence as measure
+from varhone.somatic.hypotheses import independent_fragments
 from varhone.somatic.support import ALT, OTHER, REF
 
 _COUNTED = slice(measure.FRAGMENTS, measure.CLEAN + 1)
@@ -17,6 +18,7 @@ _AVERAGED = [
     measure.OTHER_GOOD_MISMATCHES,
     measure.OTHER_GAPS,
 ]
+_SPREADS = {measure.CYCLE: 29, measure.END_DISTANCE: 15, measure.CLIPPED: 0.3, measure.MAPQ: 10}
 _ERROR_RATE = 0.002
 _CONTEXT = 16
 
@@ -106,6 +108,17 @@ def _biases(tumor: np.ndarray) -> list[np.ndarray]:
         lean = (alt[:, column] - expected) / np.sqrt(expected * (1 - share) + 0.25)
         biases.append(lean if column in (measure.CLEAN, measure.GOOD) else abs(lean))
     return biases
+
+
+def placement_features(tumor: np.ndarray) -> np.ndarray:
+    """As `_biases`, for the allele's place in its reads and their mapping; then its independent ones."""
+    alt, ref = tumor[:, ALT], tumor[:, REF]
+    ours, theirs = (np.maximum(sums[:, measure.FRAGMENTS], 1) for sums in (alt, ref))
+    leans = [
+        (alt[:, column] / ours - ref[:, column] / theirs) / spread / np.sqrt(1 / ours + 1 / theirs)
+        for column, spread in _SPREADS.items()
+    ]
+    return np.arcsinh(np.column_stack([*leans, independent_fragments(tumor)]))
 
 
 def context_features(stretch: Stretch, candidates: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from varhone.errors import InputError
 from varhone.execution.plan import Part
@@ -38,6 +38,8 @@ class Window(NamedTuple):
     normal: Sample
     min_mapq: int
     read_type: ReadType = ReadType.SHORT
+    library: Any = None
+    """The `Library` whose error rates its candidates are judged by; `layout.propose` sets it."""
 
 
 class PairWalker:

@@ -50,12 +50,14 @@ def simulate_sample(
     fragment_length: int = 380,
     hidden_error_rate: float = 1e-4,
     slippage: float = 1.0,
+    amplicons: bool = False,
     seed: int = 0,
 ) -> Path:
     """Write one person's indexed BAM; the seed also picks the person's germline variants.
 
     Bases are misread as often as their qualities say. `hidden_error_rate` adds errors that qualities do not
-    show, as PCR makes; `slippage` scales how often a fragment gains or loses a unit of a repeat.
+    show, as PCR makes; `slippage` scales how often a fragment gains or loses a unit of a repeat. With
+    `amplicons`, fragments are tiles of one length with fixed ends.
     """
     genome, rng = Reference(reference), random.Random(seed)
     with staged(Path(output)) as draft, sorted_bam(draft, genome.lengths, f"person{seed}", 1) as writer:
@@ -65,7 +67,7 @@ def simulate_sample(
                 [(contig, 0, length)], lambda span: _germline_and_slips(genome, span, slippage, rng)
             )
             generator = np.random.default_rng([seed, number])
-            layout = _lay_out(length, depth, read_length, fragment_length, generator)
+            layout = _lay_out(length, depth, read_length, fragment_length, amplicons, generator)
             for read in _reads(
                 writer.header, number, layout, stretch, read_length, hidden_error_rate, generator
             ):
@@ -90,7 +92,12 @@ def _germline_and_slips(genome: Reference, span: Interval, slippage: float, rng:
 
 
 def _lay_out(
-    length: int, depth: float, read_length: int, fragment_length: int, generator: np.random.Generator
+    length: int,
+    depth: float,
+    read_length: int,
+    fragment_length: int,
+    amplicons: bool,
+    generator: np.random.Generator,
 ) -> np.ndarray:
     """One row a read, in order of start: start, fragment number, flag, mate's start, signed fragment size."""
     count = int(length * depth / (2 * read_length)) if length >= read_length else 0
@@ -98,6 +105,9 @@ def _lay_out(
         generator.normal(fragment_length, fragment_length / 4, count).clip(read_length, length).astype(int)
     )
     lefts = generator.integers(-sizes // 2, length - sizes // 2).clip(0, length - sizes)
+    if amplicons:
+        sizes[:] = min(max(fragment_length, read_length), length)
+        lefts = (lefts - lefts % (sizes * 5 // 6)).clip(0, length - sizes)
     rights, numbers = lefts + sizes - read_length, np.arange(count)
     first = generator.choice([_FIRST_MATE, SECOND_MATE], count)
     paired = PAIRED | PROPER_PAIR

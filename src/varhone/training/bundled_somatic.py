@@ -138,7 +138,7 @@ def _mixed_pairs(data: Path) -> Iterator[tuple[str, Maker]]:
                 )
 
 
-def _simulated(depth: int, bases: int, read_length: int, seed: int, output: Path) -> None:
+def _simulated(depth: int, bases: int, read_length: int, seed: int, amplicons: bool, output: Path) -> None:
     rng = random.Random(output.name)
     reference = simulate_reference(output.with_suffix(".fa"), {output.name: bases}, rng.getrandbits(32))
     sample = simulate_sample(
@@ -146,7 +146,8 @@ def _simulated(depth: int, bases: int, read_length: int, seed: int, output: Path
         output.with_suffix(".bam"),
         depth=depth,
         read_length=read_length,
-        fragment_length=rng.choice([130, 200, 350]),
+        fragment_length=rng.choice([130, 200, 250 if amplicons else 350]),
+        amplicons=amplicons,
         hidden_error_rate=rng.choice([3e-5, 1e-4, 5e-4]),
         slippage=rng.choice([0.3, 1, 3]),
         seed=seed,
@@ -160,7 +161,12 @@ def _simulated(depth: int, bases: int, read_length: int, seed: int, output: Path
 def _simulated_pairs() -> Iterator[tuple[str, Maker]]:
     for depth, bases, read_length, count in SIMULATIONS:
         for seed in range(count):
-            yield f"simulated-{depth}x-{seed}", partial(_simulated, depth, bases, read_length, seed)
+            yield f"simulated-{depth}x-{seed}", partial(_simulated, depth, bases, read_length, seed, False)
+        for seed in range(count // 2 * (depth > 100)):
+            yield (
+                f"simulated-{depth}x-amplicons{seed}",
+                partial(_simulated, depth, bases, read_length, seed, True),
+            )
 
 
 def makers(data: Path) -> dict[str, Maker]:

@@ -12,7 +12,7 @@ class Recipe:
     batch: int
     epochs: int
     patience: int | None
-    """Epochs without a better validation loss before stopping at the best; None runs all and keeps the last."""
+    """Epochs without a better validation loss before stopping at the best; with None, the last is kept."""
     weight_decay: float = 0.0
     negatives_per_positive: float | None = None
     """Drawn afresh each epoch; None takes all."""

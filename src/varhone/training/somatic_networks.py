@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from varhone.somatic.hypotheses import RIVALS
 from varhone.somatic.layout import CENTRE_CHANNEL, CHANNELS
 from varhone.somatic.motifs import VIEW
 from varhone.somatic.pileup import AS, NM, PROPER, XS
@@ -47,6 +48,9 @@ class Compact(_Binary):
     Its filters are shared by all five rows, so it cannot tell one base from another, and cannot learn
     which substitutions or sequences happened to be planted. It skips the planes that come from optional
     tags and flags, which differ between aligners.
+
+    It gives the prior odds against each rival of `hypotheses`, whose likelihood ratios are the last
+    statistics, and the whole odds against any other fault.
     """
 
     inputs: tuple[str, ...] = ("matrix", "statistics")
@@ -60,11 +64,11 @@ class Compact(_Binary):
         self.within_rows = nn.Conv2d(3 + len(self.planes), filters, (1, 3), padding=(0, 1))
         self.across_rows = nn.Conv1d(filters, 2 * filters, 5, padding=2)
         self.from_matrix = nn.Sequential(nn.Dropout(0.2), nn.Linear(4 * filters, 16), nn.ReLU())
-        self.standardise = Standardise(statistics)
+        self.standardise = Standardise(_tamed(torch.from_numpy(statistics)).numpy())
         self.head = nn.Sequential(
             nn.Linear(statistics.shape[1] + 16, 128), nn.SiLU(), nn.Dropout(0.3),
             nn.Linear(128, 64), nn.SiLU(),
-            nn.Linear(64, 1),
+            nn.Linear(64, 1 + RIVALS),
         )  # fmt: skip
 
     def forward(self, matrix: Tensor, statistics: Tensor) -> Tensor:
@@ -74,10 +78,17 @@ class Compact(_Binary):
         columns = self.across_rows(cells.sum(2)).relu()
         at_centre = (columns * matrix[:, CENTRE_CHANNEL, :1]).sum(2)
         seen = self.from_matrix(torch.cat([at_centre, columns.mean(2)], 1))
-        numbers = self.standardise(statistics)
+        numbers = self.standardise(_tamed(statistics))
         if self.training:  # jitter keeps the network from recognising sites that it has seen
             numbers = numbers + 0.1 * torch.randn_like(numbers)
-        return self.head(torch.cat([seen, numbers], 1))[:, 0]
+        learned = self.head(torch.cat([seen, numbers], 1))
+        against_each = torch.cat([4 + 2 * learned[:, :1], learned[:, 1:] + statistics[:, -RIVALS:]], 1)
+        return -torch.logsumexp(-against_each, 1)
+
+
+def _tamed(statistics: Tensor) -> Tensor:
+    ratios = statistics[:, -RIVALS:]
+    return torch.cat([statistics[:, :-RIVALS], ratios.sign() * (1 + ratios.abs()).log()], 1)
 
 
 class Tuned(Compact):
@@ -111,7 +122,7 @@ class Tuned(Compact):
         return [{"params": old, "pace": self._SLOW}, {"params": list(self.branch.parameters()), "pace": 1.0}]
 
     def forward(self, matrix: Tensor, statistics: Tensor, motif: Tensor) -> Tensor:  # type: ignore[override]
-        numbers = self.branch["numbers"](0.1 * self.standardise(statistics))
+        numbers = self.branch["numbers"](0.1 * self.standardise(_tamed(statistics)))
         on_each_strand = (self.branch["motif"](motif.transpose(1, 2)) + numbers[:, :, None]).relu()
         cap = self._UNSUSPECTED - self.branch["suspicion"](on_each_strand.amax(2))[:, 0]
         log_odds = super().forward(matrix, statistics)

@@ -77,7 +77,7 @@ def _opinions(reads, contig, allele, min_mapq):
 
 def evidence(reads, contig, allele, min_mapq):
     """The measures that are not zero, by verdict and name."""
-    sums, by_name = Counter(), {}
+    sums, origins, by_name = Counter(), Counter(), {}
     for read, opinion in _opinions(reads, contig, allele, min_mapq):
         segment = read.segment
         if opinion and read.mapq < min_mapq:
@@ -87,6 +87,10 @@ def evidence(reads, contig, allele, min_mapq):
             by_name.setdefault(name, []).append(Fragment(*opinion, read, {segment.is_reverse}))
     for mates in by_name.values():
         fragment = reduce(_join, mates)
+        backward = fragment.read.segment.is_reverse
+        cycle = len(fragment.read.bases) - 1 - fragment.offset if backward else fragment.offset
+        sums[fragment.verdict, "SAME_ORIGIN"] += origins[fragment.verdict, backward, cycle % 512]
+        origins[fragment.verdict, backward, cycle % 512] += 1
         for name, value in _measures(fragment, allele).items():
             sums[fragment.verdict, name] += value
             if name in ("MAPQ", "END_DISTANCE"):
