@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varhone.somatic.candidates import find_candidates
+from varhone.somatic.candidates import SUBSTITUTION, find_candidates
 from varhone.somatic.counts import count_features, long_count_features
 from varhone.somatic.evidence import gather_evidence
 from varhone.somatic.haplotypes import refine
@@ -38,8 +38,8 @@ class Layout(NamedTuple):
     """They begin with the sieve's counts. New ones go last, so an older layout takes the first so many."""
 
 
-SHORT_LAYOUT = Layout("somatic-2", False, 29, 161)
-LONG_LAYOUT = Layout("somatic-long-1", True, 36, 191)
+SHORT_LAYOUT = Layout("somatic-2", False, 29, 162)
+LONG_LAYOUT = Layout("somatic-long-1", True, 36, 192)
 LAYOUTS = {each.name: each for each in (Layout("somatic-1", False, 29, 149), SHORT_LAYOUT, LONG_LAYOUT)}
 
 
@@ -101,8 +101,9 @@ def describe(proposal: Proposal, evidence: np.ndarray) -> Described:
     if window.read_type.is_long:
         columns += [long_evidence_features(tumor, normal)]
     rates = window.library.error_rates(candidates, window.tumor.scan.pool, window.stretch)
-    columns += [placement_features(tumor), np.log1p(noisy_sites(window, candidates["position"]))]
-    columns += [np.log(rates + 1e-4)[:, None], rival_ratios(tumor, normal, rates, window.read_type.is_long)]
+    noisy, long_reads = noisy_sites(window, candidates["position"]), window.read_type.is_long
+    placement = placement_features(tumor, noisy, candidates["kind"] == SUBSTITUTION, long_reads)
+    columns += [np.log(rates + 1e-4)[:, None], placement, rival_ratios(tumor, normal, rates, long_reads)]
     statistics = np.hstack(columns, dtype=np.float32)
     return Described(*draw_matrices(window, candidates), statistics, motif_codes(window, candidates, tumor))
 

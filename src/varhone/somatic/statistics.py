@@ -110,15 +110,29 @@ def _biases(tumor: np.ndarray) -> list[np.ndarray]:
     return biases
 
 
-def placement_features(tumor: np.ndarray) -> np.ndarray:
-    """As `_biases`, for the allele's place in its reads and their mapping; then its independent ones."""
+def placement_features(
+    tumor: np.ndarray, noisy: np.ndarray, is_snv: np.ndarray, long_reads: bool
+) -> np.ndarray:
+    """As `_biases`, for the allele's place in its reads and their mapping; last, the doubt they cast.
+
+    The doubt, in log odds, is what every caller knows of mis-mapped and chimeric reads. Our training reads
+    hold too few such sites to teach it, so it is taken from the network's score only after training.
+    """
     alt, ref = tumor[:, ALT], tumor[:, REF]
     ours, theirs = (np.maximum(sums[:, measure.FRAGMENTS], 1) for sums in (alt, ref))
-    leans = [
-        (alt[:, column] / ours - ref[:, column] / theirs) / spread / np.sqrt(1 / ours + 1 / theirs)
+    leans = {
+        column: (alt[:, column] / ours - ref[:, column] / theirs) / spread / np.sqrt(1 / ours + 1 / theirs)
         for column, spread in _SPREADS.items()
-    ]
-    return np.arcsinh(np.column_stack([*leans, independent_fragments(tumor)]))
+    }
+    doubt = 3 * ((40 - alt[:, measure.MAPQ] / ours) / 15).clip(0, 1)
+    if not long_reads:
+        doubt += is_snv * (leans[measure.CLIPPED] - 2).clip(0, 3) + (abs(leans[measure.CYCLE]) - 1.5).clip(
+            0, 2
+        )
+        doubt += np.log1p(noisy.sum(1)) / 2
+    return np.column_stack(
+        [*np.arcsinh([*leans.values(), independent_fragments(tumor)]), np.log1p(noisy), doubt]
+    )
 
 
 def context_features(stretch: Stretch, candidates: np.ndarray) -> np.ndarray:

@@ -80,10 +80,11 @@ class Compact(_Binary):
         seen = self.from_matrix(torch.cat([at_centre, columns.mean(2)], 1))
         numbers = self.standardise(_tamed(statistics))
         if self.training:  # jitter keeps the network from recognising sites that it has seen
-            numbers = numbers + 0.1 * torch.randn_like(numbers)
+            numbers = numbers + 0.2 * torch.randn_like(numbers)
         learned = self.head(torch.cat([seen, numbers], 1))
         against_each = torch.cat([4 + 2 * learned[:, :1], learned[:, 1:] + statistics[:, -RIVALS:]], 1)
-        return -torch.logsumexp(-against_each, 1)
+        doubt = 0 if self.training else statistics[:, -RIVALS - 1]  # see `statistics.placement_features`
+        return -torch.logsumexp(-against_each, 1) - doubt
 
 
 def _tamed(statistics: Tensor) -> Tensor:
