@@ -3,13 +3,12 @@
 import json
 import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option, Typer
-from typer.core import TyperCommand
 
 import varhone
-from varhone.cli.options import Device, Epochs, ModelInput, ModelOutput, Seed, Threads, WorkDir
+from varhone.cli.options import Device, Epochs, ListOptions, ModelInput, ModelOutput, Seed, Threads, WorkDir
 from varhone.cli.progress import progress_bar
 from varhone.cnv.measures import MIN_MAPQ, Measure
 
@@ -22,22 +21,6 @@ Fasta = Annotated[Path | None, Option("--reference", "-r", help="Indexed FASTA, 
 Build = Annotated[str | None, Option(help="GRCh37 or GRCh38, for the PARs.  [default: from the targets]")]
 Sex = Annotated[Path | None, Option(help="Table with columns sample and sex.  [default: from depth]")]
 Unknown = Annotated[Path | None, Option(help="BED of places where the truth may be incomplete.")]
-
-
-class _ListOptions(TyperCommand):
-    """Lets `--depth a b c` stand for `--depth a --depth b --depth c`, so that shell wildcards work."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        lists = {name for option in self.params if option.multiple for name in option.opts}
-        expanded: list[str] = []
-        current = ""
-        for argument in args:
-            if argument.startswith("-"):
-                current = argument
-            elif current in lists and expanded[-1] != current:
-                expanded.append(current)
-            expanded.append(argument)
-        return super().parse_args(ctx, expanded)
 
 
 @app.command()
@@ -91,7 +74,7 @@ def panel(
     _log.info("wrote a panel of %d samples to %s", samples, output)
 
 
-@app.command(cls=_ListOptions)
+@app.command(cls=ListOptions)
 def polish(
     calls: Annotated[list[Path], Argument(help="Any CNV callers' files, or folders of them.")],
     depth: Annotated[list[Path], Option(help=_DEPTH_HELP)],
@@ -122,7 +105,7 @@ def polish(
     _log.info("of %d calls, %d were rejected and %d not assessable; wrote %s", *counts, output)
 
 
-@app.command(cls=_ListOptions)
+@app.command(cls=ListOptions)
 def train(
     depth: Annotated[list[Path], Option(help=_DEPTH_HELP)],
     output: ModelOutput,
@@ -153,7 +136,7 @@ def train(
     print(json.dumps({key: model.card[key] for key in ("examples", "testing")}, indent=2))
 
 
-@app.command(cls=_ListOptions)
+@app.command(cls=ListOptions)
 def evaluate(
     results: Annotated[list[Path], Argument(help="Polished .tsv files, or any callers' files.")],
     truth: Annotated[list[Path], Option(help="True CNVs, in any format that calls may have.")],

@@ -57,7 +57,7 @@ def demo(
 
 @models.command()
 def show(
-    model: Annotated[str, Argument(help="A model file, or a bundled model: short-read or cnv.")],
+    model: Annotated[str, Argument(help="A model file, or a bundled model: short-read, ensemble or cnv.")],
 ) -> None:
     """Print a model's thresholds and card as JSON."""
     from varhone.models.file import BUNDLED

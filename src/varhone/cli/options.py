@@ -1,9 +1,10 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
+from typer.core import TyperCommand
 
 Reference = Annotated[Path, Option("--reference", "-r", help="Indexed FASTA, plain or bgzipped.")]
 Regions = Annotated[Path | None, Option(help="BED file of the regions to work on.")]
@@ -15,3 +16,19 @@ ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to w
 Epochs = Annotated[int | None, Option(help="At most.  [default: the recipe's]")]
 WorkDir = Annotated[Path | None, Option(help="Keep what is needed to resume in this folder.")]
 Device = Annotated[str | None, Option(help="cpu or cuda.  [default: cuda if there is one]")]
+
+
+class ListOptions(TyperCommand):
+    """Lets `--depth a b c` stand for `--depth a --depth b --depth c`, so that shell wildcards work."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        lists = {name for option in self.params if option.multiple for name in option.opts}
+        expanded: list[str] = []
+        current = ""
+        for argument in args:
+            if argument.startswith("-"):
+                current = argument
+            elif current in lists and expanded[-1] != current:
+                expanded.append(current)
+            expanded.append(argument)
+        return super().parse_args(ctx, expanded)

@@ -11,6 +11,7 @@ import varhone
 from varhone.cli.options import (
     Device,
     Epochs,
+    ListOptions,
     ModelInput,
     ModelOutput,
     PairOutput,
@@ -28,12 +29,14 @@ from varhone.synth.settings import DEFAULT_PLANTING as PLANTING
 app = Typer(no_args_is_help=True, help="Call somatic variants, and train and score models for that.")
 _log = logging.getLogger(__name__)
 
+Calls = Annotated[list[Path] | None, Option(help="Other callers' VCFs for this pair, or SomaticSeq tables.")]
+
 
 def _rule(text: str) -> Any:
     return Option(help=f"{text}  [default: by read type]")
 
 
-@app.command()
+@app.command(cls=ListOptions)
 def call(
     tumor: Annotated[Path, Option("--tumor", "-t", help="Indexed BAM or CRAM of the tumour.")],
     normal: Annotated[Path, Option("--normal", "-n", help="Indexed BAM or CRAM of the normal.")],
@@ -42,6 +45,8 @@ def call(
     regions: Regions = None,
     threads: Threads = None,
     model: ModelInput = None,
+    calls: Calls = None,
+    sieve: Annotated[bool, Option(help="Drop clear noise and germline before the network.")] = True,
     exclude: Annotated[Path | None, Option(help="VCF of known alleles to leave out.")] = None,
     min_qual: Annotated[float | None, Option(help="Least QUAL to pass.  [default: the model's]")] = None,
     mutation_rate: Annotated[
@@ -77,7 +82,7 @@ def call(
         summary = varhone.call_somatic(
             tumor, normal, reference, output, regions=regions, model=model, exclude=exclude, rules=rules,
             min_qual=min_qual, min_normal_depth=min_normal_depth, mutation_rate=mutation_rate,
-            threads=threads, progress=progress,
+            calls=calls or [], sieve=sieve, threads=threads, progress=progress,
         )  # fmt: skip
     _log.info("wrote %d passing and %d filtered records to %s", summary.passed, summary.filtered, output)
 
@@ -139,7 +144,7 @@ def mix(
     _log.info("wrote the pair to %s", output)
 
 
-@app.command()
+@app.command(cls=ListOptions)
 def train(
     output: ModelOutput,
     pairs: Annotated[
@@ -154,6 +159,7 @@ def train(
     ] = None,
     reference: Annotated[Path | None, Option("--reference", "-r", help="The normal's indexed FASTA.")] = None,
     regions: Regions = None,
+    calls: Calls = None,
     base_model: Annotated[Path | None, Option(help="The model to tune.  [default: the bundled one]")] = None,
     from_scratch: Annotated[bool, Option("--from-scratch", help="Start from random weights.")] = False,
     architecture: Annotated[str, Option(help="compact, or the paper's: neusomatic.")] = "compact",
@@ -177,9 +183,12 @@ def train(
             pairs or [], output, normal=normal, tumor=tumor, truth=truth, reference=reference,
             regions=regions, base_model=base_model, from_scratch=from_scratch, architecture=architecture,
             recipe=recipe, epochs=epochs, false_per_mb=false_per_mb, cross_validate=cross_validate,
-            work_dir=work_dir, device=device, seed=seed, threads=threads, progress=progress,
+            calls=calls or [], work_dir=work_dir, device=device, seed=seed, threads=threads,
+            progress=progress,
         )  # fmt: skip
-    scores = {key: model.card[key] for key in ("validation", "base_validation") if key in model.card}
+    scores = {
+        key: model.card[key] for key in ("validation", "base_validation", "ensemble") if key in model.card
+    }
     print(json.dumps({"thresholds": model.thresholds, **scores}, indent=2))
 
 

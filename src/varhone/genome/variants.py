@@ -27,12 +27,16 @@ class Variant(NamedTuple):
         return self.position + len(self.ref)
 
 
+def split_substitution(variant: Variant) -> list[Variant]:
+    pairs = enumerate(zip(variant.ref, variant.alt, strict=True), variant.position)
+    return [Variant(variant.contig, at, old, new) for at, (old, new) in pairs if old != new]
+
+
 def normalise(variant: Variant, reference: Reference) -> list[Variant]:
     """A substitution as its SNVs; anything else as one trimmed, left-aligned allele."""
     contig, position, ref, alt = variant
     if len(ref) == len(alt):
-        pairs = enumerate(zip(ref, alt, strict=True), position)
-        return [Variant(contig, at, old, new) for at, (old, new) in pairs if old != new]
+        return split_substitution(variant)
     while ref[-1] == alt[-1]:
         if min(len(ref), len(alt)) == 1:
             if position == 0:

@@ -15,8 +15,9 @@ FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 500 << 20
 SHORT_READ_MODEL = Path(__file__).parent / "bundled" / "short-read.model"
 LONG_READ_MODEL = SHORT_READ_MODEL.with_name("long-read.model")
+ENSEMBLE_MODEL = SHORT_READ_MODEL.with_name("ensemble.model")
 CNV_MODEL = SHORT_READ_MODEL.with_name("cnv.model")
-BUNDLED = {path.stem: path for path in (SHORT_READ_MODEL, LONG_READ_MODEL, CNV_MODEL)}
+BUNDLED = {path.stem: path for path in (SHORT_READ_MODEL, LONG_READ_MODEL, ENSEMBLE_MODEL, CNV_MODEL)}
 METADATA = "model.json"
 
 

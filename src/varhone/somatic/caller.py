@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,11 +11,14 @@ from varhone.errors import InputError, require_range
 from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, check_output
 from varhone.genome.vcf import check_vcf_name, quoted, write_vcf
+from varhone.somatic.artefacts import Artefacts
 from varhone.somatic.calls import Cascade
+from varhone.somatic.ensemble.files import OtherCalls, as_paths, require_short_reads
+from varhone.somatic.imported.model import ImportedModel, NeuSomaticRules, is_imported
 from varhone.somatic.inputs import open_pair
 from varhone.somatic.known import KnownSites
 from varhone.somatic.odds import MUTATIONS_PER_MB, log_odds_at
-from varhone.somatic.records import SAMPLES, Filters, header_lines, record_line
+from varhone.somatic.records import SAMPLES, Filters, ensemble_lines, header_lines, record_line
 from varhone.somatic.rules import DEFAULT_RULES, MIN_NORMAL_DEPTH, CandidateRules
 from varhone.somatic.scoring import SomaticModel
 
@@ -37,6 +40,8 @@ def call_somatic(
     *,
     regions: PathArg | None = None,
     model: PathArg | None = None,
+    calls: Sequence[PathArg] = (),
+    sieve: bool = True,
     exclude: PathArg | None = None,
     rules: CandidateRules = DEFAULT_RULES,
     min_qual: float | None = None,
@@ -49,19 +54,29 @@ def call_somatic(
 
     `exclude` is a VCF of known alleles to leave out. QUAL assumes `mutation_rate` variants per Mb (1).
     Without `min_qual` the model's own threshold decides what passes, the same calls at any rate.
+    `calls` are other callers' VCFs, or SomaticSeq tables, to weigh beside the reads.
+    Without the `sieve`, the network scores every candidate.
     Raises InputError for bad input, and then leaves no output.
     """
     output, threads = Path(output), thread_count(threads)
+    calls = as_paths(calls)
     require_range("min_normal_depth", min_normal_depth, 0)
     require_range("min_qual", min_qual or 0, 0)
     require_range(
         "mutation_rate", MUTATIONS_PER_MB if mutation_rate is None else mutation_rate, 0.001, 100_000
     )
     check_vcf_name(output)
-    check_output(output, [tumor, normal, reference, regions, model, exclude])
+    check_output(output, [tumor, normal, reference, regions, model, exclude, *calls])
+    imported = ImportedModel(model, bool(calls)) if model and is_imported(model) else None
+    rules = NeuSomaticRules.following(rules) if imported else rules
     inputs = open_pair(tumor, normal, reference, regions, rules.ignored_flags)
     known = KnownSites(exclude, inputs.reference)
-    scorer = SomaticModel(model, inputs.read_type.is_long)
+    long_reads = inputs.read_type.is_long
+    require_short_reads(calls, inputs.read_type)
+    scorer = imported or SomaticModel(model, long_reads, bool(calls))
+    sifter = None
+    if sieve:
+        sifter = scorer if isinstance(scorer, SomaticModel) else SomaticModel(None, long_reads)
     if mutation_rate and not scorer.is_calibrated:
         raise InputError(
             scorer.path, "is not calibrated to any mutation rate", "train it again, or state no rate"
@@ -72,24 +87,27 @@ def call_somatic(
         scorer.pass_log_odds + prior if min_qual is None else log_odds_at(min_qual), min_normal_depth
     )
     floor = min(scorer.report_log_odds, filters.min_log_odds - prior)
-    artefacts = inputs.artefacts(rules)
+    others = OtherCalls(calls, inputs.reference)
+    if others:
+        _log.info("weighing %s", ", ".join(caller.summary for caller in others.callers) or "no caller")
+    artefacts = Artefacts() if imported else inputs.artefacts(rules)
     if artefacts:
         _log.info("allowing for the tumour library's %s", artefacts.summary)
-    work = Cascade(inputs.regions, known, rules, inputs.library(rules), artefacts, scorer, floor)
+    work = Cascade(
+        inputs.regions, known, rules, inputs.library(rules), artefacts, scorer, floor, others, sifter
+    )
     outcomes: Counter[bool] = Counter()
 
     def records() -> Iterator[str]:
-        for calls in inputs.map_windows(work, rules, threads, progress):
-            for found in (call._replace(log_odds=call.log_odds + prior) for call in calls):
+        for in_window in inputs.map_windows(work, rules, threads, progress):
+            for found in (call._replace(log_odds=call.log_odds + prior) for call in in_window):
                 failed = filters.failed_by(found)
                 outcomes[not failed] += 1
                 yield record_line(found, failed)
 
     meta = header_lines(filters, (inputs.tumor.sample, inputs.normal.sample))
-    meta += [
-        f"##platform={inputs.glance.platform or 'unknown'}",
-        f"##libraryArtefacts={quoted(artefacts.summary)}",
-    ]
+    meta += [*ensemble_lines(others), f"##platform={inputs.glance.platform or 'unknown'}"]
+    meta += [f"##libraryArtefacts={quoted(artefacts.summary)}"] * (not imported)
     meta += [f"##assumedMutationsPerMb={rate:g}"] * scorer.is_calibrated
     write_vcf(output, inputs.reference, meta, SAMPLES, records())
     return CallSummary(output, outcomes[True], outcomes[False])

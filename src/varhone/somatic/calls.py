@@ -10,20 +10,26 @@ from varhone.genome.regions import Regions
 from varhone.genome.variants import Variant
 from varhone.somatic.artefacts import Artefacts
 from varhone.somatic.candidates import CANDIDATE, SUBSTITUTION, alt_length, as_variants, growth, ref_length
+from varhone.somatic.ensemble.dialects import PASSED
+from varhone.somatic.ensemble.files import OtherCalls
+from varhone.somatic.ensemble.opinions import Opinions
 from varhone.somatic.evidence import Support, supports
 from varhone.somatic.gaps import is_gap
 from varhone.somatic.haplotypes import REACH
+from varhone.somatic.imported.model import ImportedModel
 from varhone.somatic.known import KnownSites
-from varhone.somatic.layout import Proposal, describe, pair_evidence, propose
+from varhone.somatic.layout import Proposal, pair_evidence, propose
 from varhone.somatic.library import Library
 from varhone.somatic.rules import MAX_MNV, CandidateRules
-from varhone.somatic.scoring import SomaticModel
+from varhone.somatic.scoring import Scored, SomaticModel
 from varhone.somatic.windows import Window
 
 _SAME_READS = 0.75
 """The share of each SNV's fragments that must show both for the two to be one event."""
 _BLUR = 8
 """How far apart a long read's errors may put two views of one indel."""
+_HOPELESS = 10.0
+"""How far below passing, in log odds, a candidate is not worth an imported network's time."""
 
 
 class Call(NamedTuple):
@@ -33,6 +39,8 @@ class Call(NamedTuple):
     normal: Support
     is_artefact: bool = False
     """Whether a fault of the tumour's library explains it better than any other error does."""
+    callers: tuple[str, ...] = ()
+    """The other callers that passed it."""
 
 
 @dataclass(frozen=True)
@@ -44,41 +52,52 @@ class Cascade:
     rules: CandidateRules
     library: Library
     artefacts: Artefacts
-    model: SomaticModel
+    model: SomaticModel | ImportedModel
     floor: float
     """The least log odds worth a record."""
+    others: OtherCalls
+    sifter: SomaticModel | None
+    """The model whose sieve stands before the network."""
 
     def __call__(self, window: Window) -> list[Call]:
         """The sorted calls that start in the window and belong to the regions."""
+        said, whole = Opinions(self.others, window), self.model.takes_whole_alleles
         # Candidates just outside decide where MNVs and complex indels begin and end.
-        proposal = propose(window, self.rules, self.library, REACH, self._sieved)
+        proposal = propose(window, self.rules, self.library, REACH, self._sieved, said.proposed, whole)
         proposal = proposal.only(self._near_regions(proposal))
         if not len(proposal.candidates):
             return []
-        window, candidates, _ = proposal
-        evidence = pair_evidence(window, candidates, window.tumor.scan.pool)
-        raw = self.model.network.log_odds(describe(proposal, evidence), candidates["kind"])
-        log_odds = self.model.calibration(raw)
+        scored = self.model.score(proposal, said)
+        window, candidates, _, log_odds, opinions = scored
 
         rows = np.flatnonzero(log_odds >= self.floor)
         rows = rows[_best_views(candidates[rows], log_odds[rows], window.read_type.is_long)]
-        candidates, evidence, log_odds = candidates[rows], evidence[rows], log_odds[rows]
+        likely = [call for call in self._calls(scored, rows, said) if call.tumor.alt or call.callers]
+        # What another caller passed is always answered, but joins no MNV if it is that unlikely.
+        overruled = np.flatnonzero((log_odds < self.floor) & (opinions["verdict"] == PASSED).any(1))
+        return sorted(
+            call
+            for call in _join_adjacent(likely, window) + self._calls(scored, overruled, said)
+            if window.start <= call.variant.position < window.stop and _belongs(call.variant, self.regions)
+        )
 
+    def _calls(self, scored: Scored, rows: np.ndarray, said: Opinions) -> list[Call]:
+        if not len(rows):
+            return []
+        window, (candidates, evidence, log_odds, opinions) = (
+            scored.window,
+            (each[rows] for each in scored[1:]),
+        )
         # Being no sequencing error is not enough: the odds against the library's artefacts count too.
         against = self.artefacts.log_odds(candidates, window.tumor.scan.pool, window.stretch, evidence[:, 0])
         against += self.model.prior_excess
         combined = -np.logaddexp(-log_odds, -against)
         columns = as_variants(candidates, window), combined.tolist(), supports(evidence), against < log_odds
         calls = [
-            Call(variant, score, tumor, normal, bool(is_artefact))
-            for variant, score, (tumor, normal), is_artefact in zip(*columns, strict=True)
+            Call(variant, score, tumor, normal, bool(is_artefact), said.agreeing(heard))
+            for variant, score, (tumor, normal), is_artefact, heard in zip(*columns, opinions, strict=True)
         ]
-        calls = [call for call in calls if call.tumor.alt and call.variant not in self.known]
-        return sorted(
-            call
-            for call in _join_adjacent(calls, window)
-            if window.start <= call.variant.position < window.stop and _belongs(call.variant, self.regions)
-        )
+        return [call for call in calls if call.variant not in self.known]
 
     def _near_regions(self, proposal: Proposal) -> np.ndarray:
         contig, candidates = proposal.window.contig, proposal.candidates
@@ -87,7 +106,12 @@ class Cascade:
 
     def _sieved(self, proposal: Proposal) -> np.ndarray:
         wanted = self._near_regions(proposal)
-        wanted[wanted] = self.model.sieve.log_odds(proposal.counts[wanted]) >= self.model.sieve_log_odds
+        if self.sifter:
+            wanted[wanted] = self.sifter.sifts(proposal.counts[wanted])
+        if self.sifter and self.sifter is not self.model and wanted.any():
+            # An imported network costs so much more than ours that ours is worth asking first.
+            log_odds = self.sifter.weigh(proposal.only(wanted))[1]
+            wanted[wanted] = log_odds >= self.sifter.pass_log_odds - _HOPELESS
         return wanted
 
 
@@ -156,4 +180,5 @@ def _joined(run: list[Call], window: Window) -> Call:
         tumor,
         normal,
         all(call.is_artefact for call in run),
+        tuple(name for name in run[0].callers if all(name in call.callers for call in run)),
     )

@@ -1,13 +1,17 @@
 """The inputs of the sieve and the network. Training and calling both build them here."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from varhone.genome.variants import Variant
+from varhone.somatic.alleles import with_alleles
 from varhone.somatic.candidates import SUBSTITUTION, find_candidates
 from varhone.somatic.counts import count_features, long_count_features
 from varhone.somatic.evidence import gather_evidence
+from varhone.somatic.gaps import CODE_BITS
 from varhone.somatic.haplotypes import refine
 from varhone.somatic.hypotheses import rival_ratios
 from varhone.somatic.library import Library
@@ -74,8 +78,13 @@ def propose(
     library: Library,
     margin: int,
     keep: Callable[[Proposal], np.ndarray],
+    given: Sequence[Variant] = (),
+    whole: bool = True,
 ) -> Proposal:
-    """The candidates within `margin` of the window that `keep` marks, each made its whole allele."""
+    """The candidates within `margin` of the window that `keep` marks, and the `given` alleles.
+
+    With `whole`, each is made its whole allele.
+    """
     window = window._replace(library=library)
     tumor, normal = Tally(window.tumor.scan), Tally(window.normal.scan)
     candidates = find_candidates(window, tumor, rules, window.start - margin, window.stop + margin)
@@ -83,8 +92,26 @@ def propose(
     if window.read_type.is_long:
         counts = np.hstack([counts, long_count_features(window, tumor, normal, candidates, library)])
     kept = keep(Proposal(window, candidates, counts))
-    window, candidates, rows = refine(window, tumor, normal, candidates[kept])
-    return Proposal(window, candidates, counts[kept][rows])
+    proposal = Proposal(window, candidates[kept], counts[kept])
+    if given:
+        proposal = _with_given(proposal, given, tumor, normal)
+    if not whole:
+        return proposal
+    window, candidates, rows = refine(proposal.window, tumor, normal, proposal.candidates)
+    return Proposal(window, candidates, proposal.counts[rows])
+
+
+def _with_given(proposal: Proposal, given: Sequence[Variant], tumor: Tally, normal: Tally) -> Proposal:
+    """For short reads only."""
+    window, added = with_alleles(proposal.window, given, proposal.candidates["id"])
+    # Counting expects the tumour's tally to list every candidate, so those that no read shows enter as zeros.
+    unseen, listing = np.setdiff1d(added["id"], tumor.ids), copy.copy(tumor)
+    at = np.searchsorted(tumor.ids, unseen)
+    listing.ids, listing.sums = np.insert(tumor.ids, at, unseen), np.insert(tumor.sums, at, 0, axis=1)
+    listing.positions = listing.ids >> CODE_BITS
+    candidates = np.concatenate([proposal.candidates, added])
+    counts = np.vstack([proposal.counts, count_features(window, listing, normal, added)])
+    return Proposal(window, candidates, counts).only(np.argsort(candidates["id"], kind="stable"))
 
 
 def pair_evidence(window: Window, candidates: np.ndarray, pool: np.ndarray) -> np.ndarray:
@@ -110,13 +137,27 @@ def describe(proposal: Proposal, evidence: np.ndarray) -> Described:
 
 def network_inputs(described: Described, layout: Layout) -> dict[str, np.ndarray]:
     """The 26-channel matrix, the statistics and the motif, by the names that a network's graph takes them."""
-    matrix = np.empty((len(described.matrix), CHANNELS, *described.matrix.shape[2:]), np.float32)
-    np.divide(described.matrix, np.float32(255), out=matrix[:, :STORED_CHANNELS])
-    is_centre = np.arange(WIDTH) == described.centre[:, None]
+    matrix = matrix_input(described.matrix, described.centre, described.coverage)
+    statistics = np.ascontiguousarray(described.statistics[:, : layout.statistics])
+    return {"matrix": matrix, "statistics": statistics, "motif": motif_views(described.motif)}
+
+
+def matrix_input(
+    stored: np.ndarray,
+    centres: np.ndarray,
+    coverages: np.ndarray,
+    coverage_cap: float = COVERAGE_CAP,
+    by_counts: bool = False,
+) -> np.ndarray:
+    """The paper's 26 channels. `by_counts` weighs each sample's other planes by its counts."""
+    matrix = np.empty((len(stored), CHANNELS, *stored.shape[2:]), np.float32)
+    np.divide(stored, np.float32(255), out=matrix[:, :STORED_CHANNELS])
+    for counts in (1, 2) if by_counts else ():
+        matrix[:, counts + 2 : STORED_CHANNELS : 2] *= matrix[:, [counts]]
+    is_centre = np.arange(WIDTH) == centres[:, None]
     matrix[:, CENTRE_CHANNEL] = (is_centre * matrix[:, 0].max((1, 2))[:, None])[:, None]
-    coverage = (np.minimum(described.coverage / COVERAGE_CAP, 1) * 255).astype(np.float32)
+    coverage = (np.minimum(coverages / coverage_cap, 1) * 255).astype(np.float32)
     matrix[:, CENTRE_CHANNEL + 1 :] = (coverage / 255)[:, :, None, None]
     matrix[:, :3] *= 2
     matrix[:, :3] -= 1
-    statistics = np.ascontiguousarray(described.statistics[:, : layout.statistics])
-    return {"matrix": matrix, "statistics": statistics, "motif": motif_views(described.motif)}
+    return matrix

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from varhone.genome.vcf import quoted
+from varhone.genome.vcf import encoded, quoted
 from varhone.somatic.artefacts import DAMAGE, SLIPPAGE, filter_name
 from varhone.somatic.calls import Call
+from varhone.somatic.ensemble.files import OtherCalls
 from varhone.somatic.evidence import Support
 from varhone.somatic.odds import qual
 from varhone.somatic.rules import MIN_ALT_FRAGMENTS
@@ -52,9 +53,17 @@ def header_lines(filters: Filters, sample_names: tuple[str | None, str | None]) 
     return lines + [f"##SAMPLE=<ID={column},SampleName={quoted(name)}>" for column, name in named if name]
 
 
+def ensemble_lines(others: OtherCalls) -> list[str]:
+    field = '##INFO=<ID=CALLERS,Number=.,Type=String,Description="The other callers that passed it">'
+    return (
+        [field, *(f"##otherCaller={quoted(caller.summary)}" for caller in others.callers)] if others else []
+    )
+
+
 def record_line(call: Call, failed: list[str]) -> str:
-    (contig, position, ref, alt), log_odds, tumor, normal, _ = call
+    (contig, position, ref, alt), log_odds, tumor, normal, _, callers = call
     info = f"TDP={tumor.depth};TVAF={_fraction(tumor)};NDP={normal.depth};NVAF={_fraction(normal)}"
+    info += f";CALLERS={','.join(map(encoded, callers))}" if callers else ""
     fields = [contig, str(position + 1), ".", ref, alt, f"{qual(log_odds):.4g}", ";".join(failed) or "PASS"]
     fields += [info if failed else f"SOMATIC;{info}", "GT:AD:DP:AF"]
     for genotype, support in (("0/1", tumor), ("0/0" if normal.depth else "./.", normal)):

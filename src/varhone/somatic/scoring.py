@@ -1,14 +1,27 @@
 """From a model's graphs to each candidate's log odds of being somatic."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from varhone.errors import InputError
 from varhone.files import PathArg
-from varhone.models.file import LONG_READ_MODEL, SHORT_READ_MODEL, load_model_for
+from varhone.models.file import ENSEMBLE_MODEL, LONG_READ_MODEL, SHORT_READ_MODEL, load_model_for
 from varhone.models.inference import Graph, softmax, usable
 from varhone.somatic.candidates import SUBSTITUTION
-from varhone.somatic.layout import LAYOUTS, Described, Layout, network_inputs
+from varhone.somatic.ensemble import head
+from varhone.somatic.ensemble.opinions import Opinions
+from varhone.somatic.layout import (
+    LAYOUTS,
+    Described,
+    Layout,
+    Proposal,
+    describe,
+    network_inputs,
+    pair_evidence,
+)
 from varhone.somatic.odds import Calibration, log_odds_at
+from varhone.somatic.windows import Window
 
 TASK = "somatic"
 _NETWORK_BATCH = 64
@@ -18,6 +31,16 @@ _MAX_CENTRE_ERROR = 3
 _IMPOSSIBLE = -30.0
 _USUAL_PASS = -3.0
 """The calibrated log odds that give about one false call per Mb."""
+
+
+class Scored(NamedTuple):
+    window: Window
+    """Its tumour's pool holds the candidates' bases."""
+    candidates: np.ndarray
+    evidence: np.ndarray
+    log_odds: np.ndarray
+    opinions: np.ndarray
+    """By candidate and other caller."""
 
 
 class Sieve:
@@ -57,15 +80,22 @@ def _from_heads(outputs: dict[str, np.ndarray], kinds: np.ndarray, centres: np.n
 
 
 class SomaticModel:
-    def __init__(self, path: PathArg | None, long_reads: bool) -> None:
-        self.path = path or (LONG_READ_MODEL if long_reads else SHORT_READ_MODEL)
+    takes_whole_alleles = True
+
+    def __init__(self, path: PathArg | None, long_reads: bool, with_calls: bool = False) -> None:
+        bundled = LONG_READ_MODEL if long_reads else ENSEMBLE_MODEL if with_calls else SHORT_READ_MODEL
+        self.path = path or bundled
         self.file = model = load_model_for(TASK, LAYOUTS, self.path)
         self.layout = LAYOUTS[model.layout]
         if self.layout.long_reads != long_reads:
             made_for, given = ("long", "short") if self.layout.long_reads else ("short", "long")
             cause = f"is a model for {made_for} reads, and these are {given}"
             raise InputError(self.path, cause, f"give a model for {given} reads, or none")
+        if with_calls and head.GRAPH not in model.graphs:
+            remedy = "leave it out for the bundled ensemble model, or train it with other callers' files"
+            raise InputError(self.path, "is a stand-alone model", remedy)
         with usable(self.path):
+            self._head = head.Head(model) if with_calls else None
             self.sieve, self.network = (
                 Sieve(model.graphs["sieve"]),
                 Network(model.graphs["network"], self.layout),
@@ -81,3 +111,22 @@ class SomaticModel:
             )
         self.prior_excess = 0.0 if self.is_calibrated else self.pass_log_odds - _USUAL_PASS
         """About how much its log odds overstate those in a real tumour."""
+
+    def sifts(self, counts: np.ndarray) -> np.ndarray:
+        return self.sieve.log_odds(counts) >= self.sieve_log_odds
+
+    def weigh(self, proposal: Proposal) -> tuple[np.ndarray, np.ndarray]:
+        """The evidence, and the log odds from the reads alone."""
+        window, candidates, _ = proposal
+        evidence = pair_evidence(window, candidates, window.tumor.scan.pool)
+        return evidence, self.calibration(
+            self.network.log_odds(describe(proposal, evidence), candidates["kind"])
+        )
+
+    def score(self, proposal: Proposal, said: Opinions) -> Scored:
+        window, candidates, _ = proposal
+        (evidence, log_odds), opinions = self.weigh(proposal), said.on(window, candidates)
+        if self._head:
+            dialects = [caller.dialect for caller in said.callers]
+            log_odds += self._head(opinions, dialects, head.context(candidates, evidence, log_odds))
+        return Scored(window, candidates, evidence, log_odds, opinions)

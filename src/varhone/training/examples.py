@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -14,8 +15,8 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from varhone.files import staged
-from varhone.genome.regions import Regions
-from varhone.genome.variants import Variant, normalise, read_variants
+from varhone.genome.regions import Interval, Regions
+from varhone.genome.variants import Variant, read_variants, split_substitution
 from varhone.somatic import motifs
 from varhone.somatic.candidates import as_variants
 from varhone.somatic.counts import EXCESS_OVER_NORMAL
@@ -98,6 +99,13 @@ def fold_of(contig: str, position: int) -> int:
     return (zlib.crc32(contig.encode()) + position // BLOCK) % FOLDS
 
 
+def blocks_of(regions: Regions) -> Iterator[Interval]:
+    """The regions, cut wherever the fold changes."""
+    for contig, start, stop in regions:
+        for block in range(start - start % BLOCK, stop, BLOCK):
+            yield contig, max(start, block), min(stop, block + BLOCK)
+
+
 def pair_examples(pair: LabelledPair, cache: Path, threads: int) -> PairExamples:
     files = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in pair if file]
     totals_path = cache / f"{_digest(files)}.json"
@@ -123,7 +131,7 @@ def _store(cache: Path, layout: Layout) -> Path:
 def _build(pair: LabelledPair, labels_path: Path, threads: int) -> dict[str, object]:
     inputs = open_pair(pair.tumor, pair.normal, pair.reference, pair.regions)
     regions, layout = inputs.regions, layout_for(inputs.read_type)
-    truth = {v for v, _ in read_variants(pair.truth, inputs.reference) if regions.contains(*v[:2])}
+    truth = Truth(pair.truth, inputs)
     with labels_path.open("wb") as labels_file, TemporaryFile(dir=labels_path.parent) as rows_file:
         for labels, rows in inputs.map_windows(_Labeller(inputs, truth), DEFAULT_RULES, threads):
             labels_file.write(labels.tobytes())
@@ -131,11 +139,10 @@ def _build(pair: LabelledPair, labels_path: Path, threads: int) -> dict[str, obj
         first_row = _append(rows_file, _store(labels_path.parent, layout), row_type(layout).itemsize)
 
     truths, bases = np.zeros((FOLDS, 2), int), np.zeros(FOLDS, int)
-    for variant in truth:
+    for variant in truth.variants:
         truths[fold_of(variant.contig, variant.position), int(variant.is_indel)] += 1
-    for contig, start, stop in regions:
-        for block in range(start - start % BLOCK, stop, BLOCK):
-            bases[fold_of(contig, block)] += min(stop, block + BLOCK) - max(start, block)
+    for contig, start, stop in blocks_of(regions):
+        bases[fold_of(contig, start)] += stop - start
     return {"layout": layout.name, "first_row": first_row, "truths": truths.tolist(), "bases": bases.tolist()}
 
 
@@ -150,17 +157,20 @@ def _append(rows: IO[bytes], store: Path, row_bytes: int) -> int:
     return first_row
 
 
-class _Labeller:
-    def __init__(self, inputs: Inputs, truth: set[Variant]) -> None:
-        self._inputs, self._truth, self._layout = inputs, truth, layout_for(inputs.read_type)
-        self._library = inputs.library(DEFAULT_RULES)
-        self._true_sites = Regions((v.contig, v.position, v.stop) for v in truth)
+class Truth:
+    """The true variants in a pair's regions."""
+
+    def __init__(self, vcf: Path, inputs: Inputs) -> None:
+        self._inputs = inputs
+        self.variants = truth = {
+            v for v, _ in read_variants(vcf, inputs.reference) if inputs.regions.contains(*v[:2])
+        }
         self._true_indels = Regions((v.contig, v.position, v.stop) for v in truth if v.is_indel)
         complex_ones = (v for v in truth if v.is_indel and v.ref[0] != v.alt[0])
         self._true_complex = Regions((v.contig, v.position, v.stop) for v in complex_ones)
 
-    def __call__(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        proposal = propose(window, DEFAULT_RULES, self._library, REACH, self._worth_a_look)
+    def judge(self, proposal: Proposal) -> tuple[Proposal, np.ndarray]:
+        """Those of the window's own candidates that can be judged, and which of them are true."""
         window, candidates, _ = proposal
         variants = as_variants(candidates, window)
         somatic = np.array([self._is_true(variant) for variant in variants], bool)
@@ -171,15 +181,29 @@ class _Labeller:
         respelt = self._true_complex.near(window.contig, starts, 8)
         respelt |= (candidates["replaced"] > 0) & self._true_indels.near(window.contig, starts, 12)
         judged &= somatic | ~respelt
-        proposal, somatic = proposal.only(judged), somatic[judged]
+        return proposal.only(judged), somatic[judged]
 
+    def _is_true(self, variant: Variant) -> bool:
+        return self.variants.issuperset([variant] if variant.is_indel else split_substitution(variant))
+
+
+class _Labeller:
+    def __init__(self, inputs: Inputs, truth: Truth) -> None:
+        self._inputs, self._truth, self._layout = inputs, truth, layout_for(inputs.read_type)
+        self._library = inputs.library(DEFAULT_RULES)
+        self._true_sites = Regions((v.contig, v.position, v.stop) for v in truth.variants)
+
+    def __call__(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        proposal = propose(window, DEFAULT_RULES, self._library, REACH, self._worth_a_look)
+        proposal, somatic = self._truth.judge(proposal)
+        window = proposal.window
         evidence = pair_evidence(window, proposal.candidates, window.tumor.scan.pool)
         lone = evidence[:, 0, ALT, FRAGMENTS] < MIN_ALT_FRAGMENTS
         # Plain errors are most candidates, and all alike: a sample of them stands for the rest.
         plain = ~somatic & (lone | self._is_slight(proposal))
         kept = ~plain | self._is_drawn(proposal)
         proposal, evidence = proposal.only(kept), evidence[kept]
-        labels = _labels(window.contig, proposal.candidates, evidence)
+        labels = label_rows(window.contig, proposal.candidates, evidence)
         labels["somatic"], labels["stands_for"] = (
             somatic[kept],
             np.where(plain[kept], _PLAIN_ERRORS_ONE_IN, 1),
@@ -188,10 +212,6 @@ class _Labeller:
         for field, column in describe(proposal, evidence)._asdict().items():
             rows[field] = column
         return labels, rows
-
-    def _is_true(self, variant: Variant) -> bool:
-        is_mnv = len(variant.ref) == len(variant.alt) > 1
-        return self._truth.issuperset(normalise(variant, self._inputs.reference) if is_mnv else [variant])
 
     def _worth_a_look(self, proposal: Proposal) -> np.ndarray:
         contig, positions = proposal.window.contig, proposal.candidates["position"]
@@ -211,7 +231,7 @@ class _Labeller:
         return (proposal.candidates["position"] + salt) % _PLAIN_ERRORS_ONE_IN == 0
 
 
-def _labels(contig: str, candidates: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+def label_rows(contig: str, candidates: np.ndarray, evidence: np.ndarray) -> np.ndarray:
     labels = np.zeros(len(candidates), LABEL)
     for field in ("position", "kind", "length"):
         labels[field] = candidates[field]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -10,11 +11,17 @@ import torch
 from varhone.errors import InputError, require_choice, require_range
 from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, check_output, input_file
-from varhone.models.file import Model
+from varhone.genome.regions import Regions
+from varhone.models.file import ENSEMBLE_MODEL, Model, load_model
+from varhone.somatic.ensemble.files import as_paths
+from varhone.somatic.ensemble.head import GRAPH
+from varhone.somatic.imported.model import is_imported
 from varhone.somatic.layout import Layout
 from varhone.somatic.scoring import SomaticModel
 from varhone.synth.pair import PairFolder
-from varhone.training.examples import BLOCK, FOLDS, LabelledPair, pair_examples
+from varhone.training.ensemble import HeadTrainer
+from varhone.training.ensemble_examples import CalledPair, calls_in
+from varhone.training.examples import BLOCK, FOLDS, LabelledPair, blocks_of, fold_of, pair_examples
 from varhone.training.folds import Trainer
 from varhone.training.lab import lab_pairs
 from varhone.training.loop import choose_device, work_folder
@@ -32,6 +39,7 @@ def train_somatic(
     truth: PathArg | None = None,
     reference: PathArg | None = None,
     regions: PathArg | None = None,
+    calls: Sequence[PathArg] = (),
     base_model: PathArg | None = None,
     from_scratch: bool = False,
     architecture: str = "compact",
@@ -50,6 +58,9 @@ def train_somatic(
     It learns from `pairs`, which are pair folders and may be none, and from a lab's own reads: a `normal`
     alone is split and spiked; with a `tumor` the two are pooled first; with a `truth` too they are taken as
     they are. `from_scratch` starts from random weights, as the paper's architecture and recipe always do.
+
+    Other callers' files, given as `calls` for the pair with the `truth` or lying in a pair folder's calls/,
+    make it an ensemble model too.
 
     A fifth of the regions is held back. `cross_validate` holds back each fifth in turn, so that the threshold
     and the scores rest on all the regions, and then trains on all. Examples and checkpoints go to `work_dir`,
@@ -70,9 +81,9 @@ def train_somatic(
     _check_sources(pairs, normal, tumor, truth, reference, regions)
     output, threads, where = Path(output), thread_count(threads), choose_device(device)
     labelled = [LabelledPair(*PairFolder(Path(pair)).files) for pair in pairs]
-    check_output(
-        output, [normal, tumor, truth, reference, regions, base_model, *(f for p in labelled for f in p)]
-    )
+    calls_by_pair = _calls_by_pair(pairs, as_paths(calls), truth)
+    sources = [file for files in (*labelled, *calls_by_pair) for file in files]
+    check_output(output, [normal, tumor, truth, reference, regions, base_model, *sources])
     torch.set_num_threads(threads)
 
     with work_folder(output, work_dir) as work:
@@ -81,6 +92,7 @@ def train_somatic(
             labelled.append(LabelledPair(*files, input_file(regions) if regions else None))
         elif normal and reference:
             labelled += lab_pairs(normal, tumor, reference, regions, work, seed, threads)
+        called = [CalledPair.open(*each) for each in zip(labelled, calls_by_pair, strict=False) if each[1]]
         examples = []
         for pair in labelled:
             examples.append(pair_examples(pair, work, threads))
@@ -94,9 +106,42 @@ def train_somatic(
             pool, FOLDS if cross_validate else 1, truth or normal or ", ".join(map(str, pairs))
         )
         base = _tunable(base_model, pool.layout) if tunes else None
-        model = Trainer(pool, architecture, plan, base, work, seed, where).model(cross_validate, false_per_mb)
+        trainer = Trainer(pool, architecture, plan, base, work, seed, where)
+        model = trainer.model(cross_validate, false_per_mb)
+        if called:
+            model = _with_head(model, trainer, called, FOLDS if cross_validate else 1, threads)
         model.save(output)
     return model
+
+
+def _calls_by_pair(
+    pairs: Sequence[PathArg], calls: list[PathArg], truth: PathArg | None
+) -> list[Sequence[PathArg]]:
+    """For each pair folder, and then for the pair with the `truth`."""
+    if truth or not calls:
+        return [*map(calls_in, pairs), calls]
+    if len(pairs) != 1:
+        remedy = "give a tumour, its normal and its truth, or put the files in each pair folder's calls/"
+        raise InputError(calls[0], "belongs to no one labelled pair", remedy)
+    return [calls]
+
+
+def _with_head(model: Model, trainer: Trainer, pairs: list[CalledPair], folds: int, threads: int) -> Model:
+    """The head learns from held-back blocks alone, which the network scores as it will new reads."""
+    scorers = []
+    with TemporaryDirectory() as scratch:
+        for fold in range(folds):
+            trainer.without_fold(model, fold).save(Path(scratch, "model"))
+            scorers.append(SomaticModel(Path(scratch, "model"), long_reads=False))
+    votes = []
+    for pair in pairs:
+        blocks = list(blocks_of(pair.inputs.regions))
+        held_back = [Regions(each for each in blocks if fold_of(*each[:2]) == fold) for fold in range(folds)]
+        votes.append(pair.votes(list(zip(scorers, held_back, strict=True)), threads))
+    start = None
+    if trainer.base:
+        start = trainer.base.file if GRAPH in trainer.base.file.graphs else load_model(ENSEMBLE_MODEL)
+    return HeadTrainer(model, votes, start, trainer.seed).model()
 
 
 def _check_sources(
@@ -129,6 +174,8 @@ def _require_both_classes(pool: Pool, folds: int, source: PathArg) -> None:
 
 
 def _tunable(path: PathArg | None, layout: Layout) -> SomaticModel:
+    if path and is_imported(path):
+        raise InputError(path, "is imported, so it calls but cannot be tuned", "leave it out")
     base = SomaticModel(path, layout.long_reads)
     if base.layout != layout or base.file.card.get("architecture") != "compact":
         cause = f"is not a compact model of the layout {layout.name}, so it calls but cannot be tuned"

@@ -1,0 +1,1 @@
+"""Other callers' files as candidates and as evidence."""

@@ -1,0 +1,1 @@
+"""Running a network that NeuSomatic trained."""

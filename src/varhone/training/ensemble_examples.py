@@ -1,0 +1,95 @@
+"""What the ensemble head learns from: candidates with their labels, base scores and callers' opinions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from varhone.files import PathArg
+from varhone.genome.regions import Regions
+from varhone.somatic.ensemble.dialects import Dialect
+from varhone.somatic.ensemble.files import OtherCalls, require_short_reads
+from varhone.somatic.ensemble.head import context
+from varhone.somatic.ensemble.opinions import OPINION, Opinions
+from varhone.somatic.haplotypes import REACH
+from varhone.somatic.inputs import Inputs, open_pair
+from varhone.somatic.layout import Proposal, propose
+from varhone.somatic.library import Library
+from varhone.somatic.rules import DEFAULT_RULES
+from varhone.somatic.scoring import SomaticModel
+from varhone.somatic.windows import Window
+from varhone.training.examples import LABEL, LabelledPair, Truth, label_rows
+
+_INDEXES = (".tbi", ".csi", ".idx")
+
+
+class Votes(NamedTuple):
+    """One pair's candidates."""
+
+    rows: np.ndarray
+    """Each has a `label`, a `context`, its `opinions`, and `is_ours` if the rules and the sieve keep it."""
+    dialects: list[Dialect]
+    truths: np.ndarray
+    """SNVs and indels, found as candidates or not."""
+    bases: int
+
+
+def calls_in(pair_folder: PathArg) -> list[Path]:
+    files = sorted(Path(pair_folder).glob("calls/[!.]*"))
+    return [file for file in files if file.is_file() and file.suffix not in _INDEXES]
+
+
+@dataclass(frozen=True)
+class CalledPair:
+    inputs: Inputs
+    truth: Path
+    others: OtherCalls
+
+    @classmethod
+    def open(cls, pair: LabelledPair, calls: Sequence[PathArg]) -> "CalledPair":
+        inputs = open_pair(pair.tumor, pair.normal, pair.reference, pair.regions)
+        require_short_reads(calls, inputs.read_type)
+        return cls(inputs, pair.truth, OtherCalls(calls, inputs.reference))
+
+    def votes(self, models: Sequence[tuple[SomaticModel, Regions]], threads: int) -> Votes:
+        """Each model scores the regions beside it, which it must not have trained on."""
+        opinions = ("opinions", OPINION, (len(self.others.callers),))
+        row = np.dtype([("label", LABEL), ("context", np.float32, 4), ("is_ours", np.bool_), opinions])
+        pieces: list[np.ndarray] = [np.zeros(0, row)]
+        library, truths, bases = self.inputs.library(DEFAULT_RULES), np.zeros(2, int), 0
+        for model, regions in models:
+            inputs = replace(self.inputs, regions=regions)
+            truth = Truth(self.truth, inputs)
+            pieces += inputs.map_windows(_Voter(self, library, model, truth, row), DEFAULT_RULES, threads)
+            truths += np.bincount([int(variant.is_indel) for variant in truth.variants], minlength=2)
+            bases += regions.size
+        return Votes(np.concatenate(pieces), [each.dialect for each in self.others.callers], truths, bases)
+
+
+@dataclass(frozen=True)
+class _Voter:
+    pair: CalledPair
+    library: Library
+    model: SomaticModel
+    truth: Truth
+    row: np.dtype
+
+    def __call__(self, window: Window) -> np.ndarray:
+        said, ours = Opinions(self.pair.others, window), []
+
+        def sieved(proposal: Proposal) -> np.ndarray:
+            kept = self.model.sifts(proposal.counts)
+            ours.extend(proposal.candidates["id"][kept])
+            return kept
+
+        proposal = propose(window, DEFAULT_RULES, self.library, REACH, sieved, said.proposed)
+        proposal, somatic = self.truth.judge(proposal)
+        rows = np.zeros(len(somatic), self.row)
+        if len(rows):
+            _, candidates, evidence, log_odds, rows["opinions"] = self.model.score(proposal, said)
+            rows["label"] = label_rows(window.contig, candidates, evidence)
+            rows["label"]["somatic"], rows["is_ours"] = somatic, np.isin(candidates["id"], ours)
+            rows["context"] = context(candidates, evidence, log_odds)
+        return rows
