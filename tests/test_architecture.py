@@ -6,7 +6,7 @@ import varhone
 LEVELS = [
     {"errors"},
     {"archives", "compiled", "files"},
-    {"genome"},
+    {"genome", "tables"},
     {"reads"},
     {"models"},
     {"execution"},

@@ -13,10 +13,10 @@ from varhone.cnv.depth_matrix import stated_measure
 from varhone.cnv.depth_rows import Block, Rows, block_of, numeric_rows
 from varhone.cnv.depth_samples import sample_of_file
 from varhone.cnv.measures import Measure
-from varhone.cnv.tables import SEPARATORS, Table, open_table, split_row
 from varhone.cnv.targets import bed_rows
 from varhone.errors import InputError
 from varhone.files import PathArg, numbered_lines
+from varhone.tables import SEPARATORS, Table, open_table, split_row
 
 _PLACE_TITLES = re.compile(
     r"#? ?(chr|contig|seq|space)\w* (chrom_?)?(start|begin)\w* (chrom_?)?(end|stop)\w*"

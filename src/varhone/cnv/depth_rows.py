@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from varhone.cnv.cohort import Cohort
-from varhone.cnv.tables import Table, split_row
 from varhone.cnv.targets import LONGEST_CONTIG, build_targets
 from varhone.errors import InputError
 from varhone.files import PathArg
+from varhone.tables import Table, split_row
 
 _CELLS_AT_ONCE = 1 << 19
 _LARGEST = 1e15

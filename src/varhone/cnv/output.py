@@ -7,10 +7,10 @@ from varhone.cnv.calls import NO_CALL, Evidence, Verdict
 from varhone.cnv.cohort import Targets
 from varhone.cnv.output_decont import decont_table
 from varhone.cnv.output_vcf import write_verdict_vcf
-from varhone.cnv.tables import cell, escaped
 from varhone.errors import InputError
 from varhone.files import PathArg, staged
 from varhone.genome.contigs import contig_key
+from varhone.tables import cell, escaped
 
 COLUMNS = (
     *("sample", "chrom", "start", "end", "caller_call", "call", "probability", "copy_number"),

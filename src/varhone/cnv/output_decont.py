@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from varhone.cnv.callers.layouts import FREEC, written_start
 from varhone.cnv.calls import Verdict
-from varhone.cnv.tables import escaped
+from varhone.tables import escaped
 
 _PLACE = ("Sample Name", "Chromosome", "CNV Start Index", "CNV End Index")
 

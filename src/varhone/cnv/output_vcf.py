@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from varhone.cnv.calls import DEL, NO_CALL, Verdict
-from varhone.cnv.tables import cell
 from varhone.errors import InputError
 from varhone.files import PathArg
 from varhone.genome.contigs import contig_key
 from varhone.genome.reference import Reference
 from varhone.genome.vcf import encoded, write_vcf
+from varhone.tables import cell
 
 MOST_GENOTYPE_COLUMNS = 200
 """Each record is about one sample, so columns make a file grow with the square of the cohort."""

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from varhone.cnv.ploidy import FEMALE, MALE
-from varhone.cnv.tables import open_table, split_row
 from varhone.errors import InputError
 from varhone.files import PathArg
+from varhone.tables import open_table, split_row
 
 UNKNOWN = -1
 _SPELLINGS = {"female": FEMALE, "f": FEMALE, "xx": FEMALE, "male": MALE, "m": MALE, "xy": MALE}

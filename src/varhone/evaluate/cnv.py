@@ -12,13 +12,13 @@ from varhone.cnv.callers.fields import is_sex_contig
 from varhone.cnv.calls import DEL, DUP, NO_CALL, CnvCall
 from varhone.cnv.cohort import Targets
 from varhone.cnv.ploidy import choose_build
-from varhone.cnv.tables import cell, escaped
 from varhone.cnv.targets import read_targets
 from varhone.errors import InputError
 from varhone.evaluate.cnv_results import Result, read_results
 from varhone.evaluate.cnv_strata import ALL, Strata, Stratum
 from varhone.evaluate.cnv_truth import Truth, read_unknown
 from varhone.files import PathArg
+from varhone.tables import cell, escaped
 
 _log = logging.getLogger(__name__)
 _KINDS = (DEL, DUP, NO_CALL)

@@ -80,7 +80,3 @@ _ONE_BASED_TOOLS = {layout.tool for layout in TITLED + UNTITLED if layout.one_ba
 def written_start(call: CnvCall) -> int:
     """The start as the caller's own table has it."""
     return call.start + (call.caller in _ONE_BASED_TOOLS)
-
-
-def plain_title(title: str) -> str:
-    return re.sub(r"[\W_]", "", title.lower())

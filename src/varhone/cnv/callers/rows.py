@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from varhone.cnv.callers.fields import located
-from varhone.cnv.callers.layouts import TITLES, UNTITLED, Titled, Untitled, plain_title
-from varhone.cnv.tables import SEPARATORS, open_table, split_row, unescaped
+from varhone.cnv.callers.layouts import TITLES, UNTITLED, Titled, Untitled
 from varhone.errors import InputError
 from varhone.files import numbered_lines
+from varhone.tables import SEPARATORS, open_table, plain_title, split_row, unescaped
 
 # A spreadsheet's #N/A or #REF! starts a damaged row, not a comment.
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|(track|browser)\s")

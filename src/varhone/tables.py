@@ -46,6 +46,10 @@ def open_table(path: PathArg, is_header: Callable[[list[str]], bool]) -> Table |
     return None
 
 
+def plain_title(title: str) -> str:
+    return re.sub(r"[\W_]", "", title.lower())
+
+
 def cell(value: object, missing: str = "NA") -> str:
     """A value as text, with fractions to four places."""
     if isinstance(value, Real) and not isinstance(value, Integral):
