@@ -88,6 +88,13 @@ def test_alleles_that_no_read_shows_are_answered_and_fail(tmp_path):
     assert {each.filter for each in found} == {"LowQual;FewReads"}
 
 
+def test_another_pairs_file_is_warned_of(tmp_path, caplog):
+    scene = with_snvs(tmp_path, 12, AT)
+    strangers = [snv(scene, at) for at in range(AT - 60, AT, 3)]
+    scene.call(calls=[calls_of(scene, "own.vcf", snv(scene)), calls_of(scene, "stranger.vcf", *strangers)])
+    assert "calls of stranger" in caplog.text and "calls of own" not in caplog.text
+
+
 def test_an_mnv_names_the_callers_of_all_its_bases_as_text(tmp_path):
     scene = with_snvs(tmp_path, 12, AT, AT + 1)
     mnv = AT + 1, scene.sequence[AT : AT + 2], scene.other(AT) + scene.other(AT + 1)

@@ -23,6 +23,7 @@ from varhone.somatic.rules import DEFAULT_RULES, MIN_NORMAL_DEPTH, CandidateRule
 from varhone.somatic.scoring import SomaticModel
 
 _log = logging.getLogger(__name__)
+_FEW_UNSEEN = 10
 
 
 @dataclass(frozen=True)
@@ -97,12 +98,14 @@ def call_somatic(
         inputs.regions, known, rules, inputs.library(rules), artefacts, scorer, floor, others, sifter
     )
     outcomes: Counter[bool] = Counter()
+    theirs: Counter[tuple[str, bool]] = Counter()
 
     def records() -> Iterator[str]:
         for in_window in inputs.map_windows(work, rules, threads, progress):
             for found in (call._replace(log_odds=call.log_odds + prior) for call in in_window):
                 failed = filters.failed_by(found)
                 outcomes[not failed] += 1
+                theirs.update((name, found.tumor.alt > 0) for name in found.callers)
                 yield record_line(found, failed)
 
     meta = header_lines(filters, (inputs.tumor.sample, inputs.normal.sample))
@@ -110,4 +113,7 @@ def call_somatic(
     meta += [f"##libraryArtefacts={quoted(artefacts.summary)}"] * (not imported)
     meta += [f"##assumedMutationsPerMb={rate:g}"] * scorer.is_calibrated
     write_vcf(output, inputs.reference, meta, SAMPLES, records())
+    for name in (caller.name for caller in others.callers):
+        if theirs[name, False] > max(theirs[name, True], _FEW_UNSEEN):
+            _log.warning("warning: no tumour read shows most calls of %s: are they of this pair?", name)
     return CallSummary(output, outcomes[True], outcomes[False])
