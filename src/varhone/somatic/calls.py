@@ -28,7 +28,7 @@ _SAME_READS = 0.75
 """The share of each SNV's fragments that must show both for the two to be one event."""
 _BLUR = 8
 """How far apart a long read's errors may put two views of one indel."""
-_HOPELESS = 10.0
+_HOPELESS = 8.0
 """How far below passing, in log odds, a candidate is not worth an imported network's time."""
 
 

@@ -31,10 +31,11 @@ _RANDOM_LINEUPS = 24
 _DROPPED, _RECAST = 0.4, 0.25
 _SHARED_PULL, _OWN_PULL = 0.25, 1.0
 """Of the weights towards where they started, in nats for a squared unit."""
-_CAUTION = 300.0
-"""The cost, in nats, of the squared log of a line-up's excess of near-passing negatives."""
-_TAIL = 1.5
-"""Negatives count towards that the less, by a factor of e, for each this much that they are below passing."""
+_CAUTION, _MARGIN = 1000.0, 0.1
+"""Each line-up is to have this share fewer near-passing negatives, missed SNVs and missed indels than we have
+alone. Falling short costs `_CAUTION` nats for a squared unit of the log ratio."""
+_TAIL, _EDGE = 1.5, 0.3
+"""In log odds, how softly those negatives and misses are counted. Few negatives come near passing."""
 _FITTED_SCORES, _MOST_ROWS = (-14, 6), 20_000
 """Around the threshold. Nothing that the head could add would decide any other candidate."""
 _NEAR_MISSES = (2, 4)
@@ -128,13 +129,13 @@ class HeadTrainer:
         if self._start:
             network.load_state_dict(weights_in(self._start.graphs[head.GRAPH]))
         shared, own = network.shared.detach().clone(), network.own.detach().clone()
-        votes = torch.from_numpy(np.concatenate([lineup.votes[fitted] for lineup in lineups]))
+        votes = torch.from_numpy(np.stack([lineup.votes[fitted] for lineup in lineups]))
         proposed = torch.from_numpy(np.stack([lineup.proposed[fitted] for lineup in lineups])).float()
         context, somatic, margins = (
             torch.from_numpy(column[rows[fitted]]).float()
             for column in (self._context, self._labels["somatic"], self._margins)
         )
-        contexts = context.repeat(len(lineups), 1)
+        true_by_kind = torch.stack([context[:, 0] == 0, context[:, 0] > 0], 1) * somatic[:, None]
         # Planted variants are denser than real ones, and of chosen fractions. What that alone explains goes
         # to weights that are thrown away, so that the head holds only what the callers add.
         fragments, in_normal = context[:, 2:3], context[:, 3:]
@@ -146,13 +147,15 @@ class HeadTrainer:
 
         def loss() -> Tensor:
             optimizer.zero_grad()
-            scores = margins + network(votes, contexts).view(proposed.shape)
+            scores = margins + network(votes, context)
             misfits = functional.binary_cross_entropy_with_logits(
                 scores + planting @ thrown_away, somatic.expand_as(scores), proposed, reduction="none"
             ).sum(1)
-            near_passing = (((scores / _TAIL).sigmoid() * proposed) @ (1 - somatic) + 0.1).log()
-            excess = (near_passing[1:] - near_passing[0]).relu()
-            total = (misfits[0] + misfits[1:].mean()) / 2 + _CAUTION * excess.square().mean()
+            near_passing = ((scores / _TAIL).sigmoid() * proposed) @ (1 - somatic[:, None])
+            missed = (1 - (scores / _EDGE).sigmoid() * proposed) @ true_by_kind
+            errors = (torch.hstack([near_passing, missed]) + 0.1).log()
+            excess = (errors[1:] - errors[0] + _MARGIN).relu()
+            total = (misfits[0] + misfits[1:].mean()) / 2 + _CAUTION * excess.square().sum(1).mean()
             total += _SHARED_PULL * (network.shared - shared).square().sum()
             total += _OWN_PULL * (network.own - own).square().sum() + 0.01 * thrown_away.square().sum()
             total.backward()

@@ -6,7 +6,7 @@ import numpy as np
 
 from varhone.models.file import Model
 from varhone.models.inference import Graph
-from varhone.somatic.candidates import SUBSTITUTION
+from varhone.somatic.candidates import growth
 from varhone.somatic.ensemble.dialects import (
     DIALECTS,
     GENERIC,
@@ -51,8 +51,8 @@ def votes(opinions: np.ndarray, dialects: Sequence[Dialect], known: Collection[D
 
 
 def context(candidates: np.ndarray, evidence: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
-    """By candidate: whether it is an indel, its log odds, and its fragments in the tumour and the normal."""
-    columns = candidates["kind"] != SUBSTITUTION, log_odds, evidence[:, :, ALT, FRAGMENTS]
+    """By candidate: the bases gained or lost, the log odds, and its fragments in tumour and normal."""
+    columns = abs(growth(candidates)), log_odds, evidence[:, :, ALT, FRAGMENTS]
     return np.column_stack(columns).astype(np.float32)
 
 
