@@ -14,9 +14,7 @@ from varhone.models.file import ENSEMBLE_MODEL, SHORT_READ_MODEL
 from varhone.somatic import windows
 from varhone.somatic.ensemble import head
 from varhone.somatic.ensemble.dialects import GENERIC, MUTECT2, NOT_RUN, PASSED, SILENT, STRELKA2
-from varhone.somatic.ensemble.files import require_short_reads
 from varhone.somatic.ensemble.opinions import OPINION
-from varhone.somatic.rules import ReadType
 
 AT = 1500
 
@@ -170,8 +168,6 @@ def test_refusals(pair, theirs, tmp_path):
         varhone.call_somatic(*pair.files[:3], tmp_path / "x.vcf", calls=[theirs], model=SHORT_READ_MODEL)
     with pytest.raises(InputError, match="is also an input"):
         varhone.call_somatic(*pair.files[:3], theirs, calls=[theirs])
-    with pytest.raises(InputError, match="only taken with short reads"):
-        require_short_reads([theirs], ReadType.ACCURATE)
     with pytest.raises(InputError, match="belongs to no one labelled pair"):
         varhone.train_somatic(
             [], tmp_path / "x", normal=pair.normal, reference=pair.reference, calls=[theirs]

@@ -20,6 +20,7 @@ from varhone.somatic.ensemble.somaticseq import COLUMNS
 from varhone.somatic.imported.decoding import Picture
 from varhone.somatic.imported.model import ImportedModel
 from varhone.somatic.layout import matrix_input
+from varhone.synth.long_simulate import simulate_long_sample
 
 AT = 1500
 
@@ -173,3 +174,16 @@ def test_each_layout_takes_only_its_own_inputs(pair, ensemble, tmp_path):
     files = [write_calls(tmp_path / "a.vcf", "generic")]
     with pytest.raises(InputError, match="is a stand-alone model"):
         varhone.call_somatic(*pair.files[:3], tmp_path / "x.vcf", model=tmp_path / "x.model", calls=files)
+
+
+def test_long_reads_take_a_checkpoint_but_no_other_callers(reference, tensors, tmp_path):
+    sample = simulate_long_sample(reference, tmp_path / "hifi.bam", platform="hifi", depth=40, seed=1)
+    files = varhone.spike(
+        sample, reference, tmp_path / "pair", planting=varhone.Planting(min_fraction=0.3)
+    ).files
+    varhone.import_model(saved(tmp_path, checkpoint()), tmp_path / "x.model")
+    varhone.call_somatic(*files[:3], tmp_path / "x.vcf", model=tmp_path / "x.model")
+    snvs = {allele for allele, _ in read_variants(files[3], Reference(reference)) if not allele.is_indel}
+    assert len(snvs & tensors.keys()) > 0.9 * len(snvs)
+    with pytest.raises(InputError, match="only taken with short reads"):
+        varhone.call_somatic(*files[:3], tmp_path / "x.vcf", calls=[files[3]])
