@@ -2,8 +2,8 @@
 
 python benchmarks/experiments.py DATA WORK -o docs/experiments.svg
 
-WORK is as `varhone.training.bundled_somatic` left it, since real reads are called by the cross-validation model
-that never saw them. Pairs and models made here are kept in WORK/experiments, so a run resumes.
+WORK is as `varhone.training.bundled_somatic` left it, since real reads are called by the cross-validation
+model that never saw them. Pairs and models made here are kept in WORK/experiments, so a run resumes.
 """
 
 import argparse

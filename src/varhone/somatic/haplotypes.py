@@ -33,7 +33,7 @@ from varhone.somatic.windows import Window
 
 REACH = 300
 """No candidate is moved, or absorbed by another, from farther away than this."""
-_LONGEST_SPAN, _FARTHEST_SLIDE = 160, 100
+_LONGEST_SPAN, _FARTHEST_SLIDE, _SHORTEST_REPEAT = 160, 100, 8
 _BESIDE = 5
 """The most unchanged bases between two changes of one event; for an SNV, the gap's length at most."""
 _WIDER = 8
@@ -81,7 +81,8 @@ def refine(
         return window, candidates, np.arange(len(candidates))
 
     measure_tracts(candidates, pool, window.stretch)
-    indels = np.flatnonzero(is_gap(candidates["id"]) & ~parts)
+    moved = np.isin(candidates["position"], candidates["position"][list(rewritten)])
+    indels = np.flatnonzero(is_gap(candidates["id"]) & moved & ~parts)
     first_with: dict[_Edit, int] = {}
     for row in indels[np.argsort(-reads[indels], kind="stable")].tolist():
         kept[row] = first_with.setdefault(_as_edit(candidates[row], pool), row) == row
@@ -115,7 +116,9 @@ class _Refiner:
     def suspects(self, candidates: np.ndarray) -> dict[int, int]:
         """The rows of indels that may not be what they seem, each with the end of the changes beside it."""
         spans = ref_length(candidates) + candidates["tract"]
-        rows = np.flatnonzero((candidates["kind"] != SUBSTITUTION) & (spans <= _LONGEST_SPAN))
+        # What lies beside a slip in a tandem repeat is the aligner's doing, or another allele's.
+        is_slip = candidates["tract"] >= np.maximum(2 * candidates["length"], _SHORTEST_REPEAT)
+        rows = np.flatnonzero((candidates["kind"] != SUBSTITUTION) & (spans <= _LONGEST_SPAN) & ~is_slip)
         rows = rows[~self._is_germline(candidates["id"][rows])]
         indels, tumor = candidates[rows], self._tumor
         reads, ends = tumor.lookup(indels["id"])[READS], indels["position"] + 1 + spans[rows]

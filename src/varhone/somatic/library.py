@@ -22,6 +22,8 @@ from varhone.somatic.sampling import sample_pieces
 SHORT, HIFI, ONT, CLR = "short", "HiFi", "ONT", "CLR"
 TUMOR_BASES, NORMAL_BASES = 16_000_000, 6_000_000
 LONGEST_SHORT_READ = 1000
+_A_PROBE = 250_000
+"""A seek inflates more bases than this, so a small quota gets fewer probes."""
 LOWEST_RATE, HIGHEST_RATE = 1e-6, 0.6
 
 _MOST_SHORT_READ_GAPS, _MOST_HIFI_SUBSTITUTIONS, _FEWEST_CLR_GAPS = 0.0015, 0.0012, 0.03
@@ -61,7 +63,9 @@ def take_census(
     alignments: Alignments, reference: Reference, min_mapq: int, ignored_flags: int, quota: int
 ) -> Census:
     census = Census(min_mapq)
-    for piece in sample_pieces(alignments, reference, min_mapq, ignored_flags, quota):
+    for piece in sample_pieces(
+        alignments, reference, min_mapq, ignored_flags, quota, min(quota // _A_PROBE + 1, 16)
+    ):
         census.add(piece)
     return census
 

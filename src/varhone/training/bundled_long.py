@@ -33,8 +33,8 @@ QUIET_SPLITS = 10
 SIMULATIONS = {
     "hifi": (60, 0.6, 2.5),
     "ont-r10": (60, 0.6, 2.2),
-    "ont-r9": (10, 0.6, 1.8),
-    "clr": (8, 0.7, 1.2),
+    "ont-r9": (18, 0.6, 1.8),
+    "clr": (22, 0.7, 1.2),
 }
 # Real sequence has the long and broken repeats that random sequence lacks.
 GENOMES = [

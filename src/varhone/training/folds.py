@@ -19,8 +19,11 @@ from varhone.training.recipes import SIEVE_RECIPE, Recipe
 from varhone.training.somatic_networks import ARCHITECTURES, Sieve, Tuned
 from varhone.training.validation import Validation
 
-_SIEVE_LOSS = {False: 0.002, True: 0.01}
-"""The share of true candidates that the sieve may drop, of short reads and of long ones."""
+_SIEVE_LOSS = {False: 0.01, True: 0.03}
+"""The share of true candidates that the sieve may drop, of short reads and of long ones.
+
+Planted variants are faint by design: those dropped are far too faint for the network to pass.
+"""
 _NEAR_MISS = 5.0
 """How far below passing, in the network's own log odds, a record is still written."""
 _ENOUGH_FALSE_CALLS = 10

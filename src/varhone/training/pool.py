@@ -23,7 +23,7 @@ def evidence_weights(labels: np.ndarray) -> np.ndarray:
     normal need the opposite help.
     """
     in_tumor, in_normal = labels["alt_fragments"].T
-    if_somatic = np.select([in_tumor <= 2, in_tumor == 3, in_normal > 0], [0.25, 0.6, 1.5], 1)
+    if_somatic = np.select([in_tumor <= 2, in_tumor == 3, in_normal > 0], [0.25, 0.6, 5], 1)
     return np.where(labels["somatic"], if_somatic, 2)
 
 

@@ -82,9 +82,14 @@ class Compact(_Binary):
         if self.training:  # jitter keeps the network from recognising sites that it has seen
             numbers = numbers + 0.2 * torch.randn_like(numbers)
         learned = self.head(torch.cat([seen, numbers], 1))
-        against_each = torch.cat([4 + 2 * learned[:, :1], learned[:, 1:] + statistics[:, -RIVALS:]], 1)
-        doubt = 0 if self.training else statistics[:, -RIVALS - 1]  # see `statistics.placement_features`
-        return -torch.logsumexp(-against_each, 1) - doubt
+        ratios = statistics[:, -RIVALS:]
+        # Other faults too grow unlikely with the evidence, though slowly; few are strong enough to teach it.
+        against_rest = 4 + 2 * learned[:, :1] + 0.5 * ratios.amin(1, keepdim=True).clamp(0, 30)
+        doubt = (
+            0 if self.training else statistics[:, -RIVALS - 1, None]
+        )  # see `statistics.placement_features`
+        against_each = torch.cat([against_rest - 0.3 * doubt, learned[:, 1:] + ratios - doubt], 1)
+        return -torch.logsumexp(-against_each, 1)
 
 
 def _tamed(statistics: Tensor) -> Tensor:
