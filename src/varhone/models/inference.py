@@ -6,12 +6,16 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from varhone.errors import InputError
+from varhone.errors import InputError, require_choice
 from varhone.files import PathArg
 
 # onnxruntime sends telemetry, and keeps a device id in the home folder, unless this is set before it loads.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
+
+_CUDA = "CUDAExecutionProvider"
+_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": (_CUDA, {"use_tf32": 0})}
+"""TF32 keeps 10 bits of each number, which would move scores far more than the CPU's rounding does."""
 
 
 @contextmanager
@@ -19,6 +23,8 @@ def usable(model: PathArg) -> Iterator[None]:
     """Around taking a model apart, so that what is missing or malformed in it is told in one line."""
     try:
         yield
+    except InputError:
+        raise
     except Exception:  # onnxruntime's errors have no narrower base class
         raise InputError(model, "lacks a usable graph or threshold", "train it again") from None
 
@@ -36,11 +42,19 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 class Graph:
     """Thread-safe."""
 
-    def __init__(self, graph: bytes, batch: int) -> None:
+    def __init__(self, graph: bytes, batch: int, device: str = "cpu") -> None:
+        require_choice("device", device, _PROVIDERS)
+        no_gpu = InputError(
+            "device", "onnxruntime finds no CUDA device", "use cpu, or install onnxruntime-gpu"
+        )
+        if device == "cuda" and _CUDA not in onnxruntime.get_available_providers():
+            raise no_gpu
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(graph, options, [_PROVIDERS[device]])
+        if device == "cuda" and _CUDA not in self._session.get_providers():  # it falls back without a word
+            raise no_gpu
         self._inputs = [node.name for node in self._session.get_inputs()]
         self._outputs = [node.name for node in self._session.get_outputs()]
         self._batch = batch

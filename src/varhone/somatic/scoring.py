@@ -52,8 +52,8 @@ class Sieve:
 
 
 class Network:
-    def __init__(self, graph: bytes, layout: Layout) -> None:
-        self._graph, self._layout = Graph(graph, _NETWORK_BATCH), layout
+    def __init__(self, graph: bytes, layout: Layout, device: str = "cpu") -> None:
+        self._graph, self._layout = Graph(graph, _NETWORK_BATCH, device), layout
 
     def log_odds(self, described: Described, kinds: np.ndarray) -> np.ndarray:
         scores = np.empty(len(kinds))
@@ -82,7 +82,9 @@ def _from_heads(outputs: dict[str, np.ndarray], kinds: np.ndarray, centres: np.n
 class SomaticModel:
     takes_whole_alleles = True
 
-    def __init__(self, path: PathArg | None, long_reads: bool, with_calls: bool = False) -> None:
+    def __init__(
+        self, path: PathArg | None, long_reads: bool, with_calls: bool = False, device: str = "cpu"
+    ) -> None:
         bundled = LONG_READ_MODEL if long_reads else ENSEMBLE_MODEL if with_calls else SHORT_READ_MODEL
         self.path = path or bundled
         self.file = model = load_model_for(TASK, LAYOUTS, self.path)
@@ -98,7 +100,7 @@ class SomaticModel:
             self._head = head.Head(model) if with_calls else None
             self.sieve, self.network = (
                 Sieve(model.graphs["sieve"]),
-                Network(model.graphs["network"], self.layout),
+                Network(model.graphs["network"], self.layout, device),
             )
             limits = model.thresholds
             self.sieve_log_odds = limits["sieve_log_odds"]

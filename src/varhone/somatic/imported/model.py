@@ -54,7 +54,7 @@ class ImportedModel:
     takes_whole_alleles = False
     """It knows an indel only as the aligner's gap."""
 
-    def __init__(self, path: PathArg, with_calls: bool) -> None:
+    def __init__(self, path: PathArg, with_calls: bool, device: str = "cpu") -> None:
         self.path, model = path, load_model_for(TASK, _TAKES_CALLS, path)
         self._takes_calls = _TAKES_CALLS[model.layout]
         if with_calls and not self._takes_calls:
@@ -63,7 +63,7 @@ class ImportedModel:
             raise InputError(path, "is an ensemble model", "give other callers' VCFs or a SomaticSeq table")
         with usable(path):
             # Few candidates of a window get this far, and padding would cost as much as they do.
-            self._graph, settings = Graph(model.graphs["network"], 1), model.thresholds
+            self._graph, settings = Graph(model.graphs["network"], 1, device), model.thresholds
             self._coverage_cap, self._by_counts = (
                 settings["coverage_thr"],
                 bool(settings["normalize_channels"]),
