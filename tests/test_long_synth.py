@@ -7,12 +7,13 @@ import numpy as np
 import pysam
 import pytest
 
+from tests.editing import edited_read
 from tests.kernels.awkward import random_bases
 from varhone.errors import InputError
 from varhone.genome.bases import encode
 from varhone.genome.reference import Reference, Stretch
 from varhone.genome.variants import Variant
-from varhone.synth.long_editing import edit_long_read
+from varhone.synth.long_editing import edit_long_reads
 from varhone.synth.long_simulate import simulate_long_sample
 
 START = 2000
@@ -30,7 +31,7 @@ def read_of(bases, cigar, qualities=None):
 
 
 def edited(read, variants, text=TEXT, seed=0):
-    edit_long_read(read, variants, Stretch(encode(text), 0, len(text)), random.Random(seed))
+    read = edited_read(edit_long_reads, read, variants, Stretch(encode(text), 0, len(text)), seed)
     assert read.infer_query_length() == read.query_length
     return read
 
@@ -72,7 +73,7 @@ def test_a_flawless_read_becomes_the_mutated_molecule(quality):
     text = random_bases(rng, 34_000)
     variants, bases = many_variants(text, 30_000, rng), f"TTT{text[START:-START]}GG"
     read = read_of(bases, "7H3S30000=2S", None if quality is None else [quality] * len(bases))
-    edited(read, variants, text)
+    read = edited(read, variants, text)
     assert read.query_sequence == f"TTT{mutated(text, variants)[START:-START]}GG"
     assert (read.reference_start, read.reference_length) == (START, 30_000)
     assert read.cigarstring.startswith("7H3S")
@@ -91,7 +92,7 @@ def test_a_noisy_read_keeps_its_ends_and_its_alignment_away_from_the_edits():
         return [(at, bases[offset]) for bases in [read.query_sequence] for offset, at in pairs if at > 12_200]
 
     before = far_pairs()
-    edited(read, many_variants(text, 10_000, rng), text)
+    read = edited(read, many_variants(text, 10_000, rng), text)
     assert (read.reference_start, read.reference_length) == (START, 20_000)
     assert far_pairs() == before
 

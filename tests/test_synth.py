@@ -10,14 +10,20 @@ import pysam
 import pytest
 
 import varhone
+from tests.editing import edited_read
 from tests.helpers import rewrite_bam
+from varhone.genome.bases import encode
 from varhone.genome.reference import Reference
 from varhone.genome.regions import Regions, load_regions
 from varhone.genome.variants import Variant, normalise
+from varhone.reads import stream
+from varhone.reads.aligner import align
+from varhone.reads.alignments import inspect
 from varhone.synth import bams
 from varhone.synth.artefacts import Ffpe, Motif, Oxidation, RandomErrors, Slippage, add_artefacts
+from varhone.synth.batches import new_batch
 from varhone.synth.drawing import Sequence
-from varhone.synth.editing import MARGIN, edit_read
+from varhone.synth.editing import MARGIN, edit_reads
 from varhone.synth.planting import plan_sites
 from varhone.synth.simulate import simulate_reference, simulate_sample
 
@@ -100,16 +106,48 @@ def test_only_germline_changes_lie_beside_a_true_indel_and_the_reverse(planned):
     ("deleted", "alt"), [(30, "G"), (25, "TTGCA"), (1, "CCGTAGGCTA"), (7, "GATTACA" * 4)]
 )
 def test_an_edited_read_is_a_piece_of_the_new_haplotype(reference, deleted, alt):
-    genome, rng = Reference(reference), random.Random(1)
+    genome = Reference(reference)
     text, stretch = genome.sequence("one", 0, 1000), genome.stretch("one", -MARGIN, 1000 + MARGIN)
     variant = Variant("one", 500, text[500 : 500 + deleted], alt)
     for start in range(401, 500 + deleted):
         read = pysam.AlignedSegment()
         read.reference_start, read.cigarstring, read.query_sequence = start, "100M", text[start : start + 100]
         read.query_qualities = [90] * 100
-        edit_read(read, [variant], stretch, rng)
+        read = edited_read(edit_reads, read, [variant], stretch, seed=start)
         assert read.query_sequence in text[:500] + alt + text[500 + deleted :]
         assert read.query_length == read.infer_query_length() == 100
+
+
+def test_an_edited_read_is_aligned_as_it_would_be_without_a_band(reference, person, planned):
+    stretch, checked = Reference(reference).stretch("one", -MARGIN, 30_000 + MARGIN), set()
+    indels = [site.variant for site, _ in planned[0] if site.variant.is_indel and site.variant.position > 400]
+    with pysam.AlignmentFile(person) as opened:
+        for variant in indels[:100]:
+            for old in itertools.islice(opened.fetch("one", variant.position, variant.stop), 0, None, 10):
+                read = edited_read(edit_reads, old, [variant], stretch, seed=old.reference_start)
+                first = read.reference_start - 8
+                under = stretch.codes[first + MARGIN : read.reference_end + 8 + MARGIN]
+                assert align(encode(read.query_sequence), under) == (8, read.cigartuples)
+                checked |= {operation for operation, _ in read.cigartuples}
+    assert checked == {pysam.CMATCH, pysam.CINS, pysam.CDEL, pysam.CSOFT_CLIP}
+
+
+@pytest.mark.parametrize(
+    ("cigar", "expected"),
+    [("3H100M4H", "3H50M2D50M4H"), ("40=60=", "50M2D50M"), ("100M9H", "50M2D50M9H")],
+)
+def test_an_edit_keeps_hard_clips_and_missing_qualities(reference, cigar, expected):
+    genome = Reference(reference)
+    text, stretch = genome.sequence("one", 0, 1000), genome.stretch("one", -MARGIN, 1000 + MARGIN)
+    at = next(at for at in range(500, 900) if text[at] != text[at + 2])
+    read = pysam.AlignedSegment()
+    read.reference_start, read.cigarstring, read.query_sequence = at - 49, cigar, text[at - 49 : at + 51]
+    variant = Variant("one", at, text[at : at + 3], text[at])
+    results = [edited_read(edit_reads, read, [variant], stretch, seed) for seed in range(20)]
+    # Either end may be the one that stays.
+    other = expected.replace("50M2D50M", "52M2D48M")
+    assert {result.cigarstring for result in results} == {expected, other}
+    assert {result.query_qualities for result in results} == {None}
 
 
 def test_indels_near_a_read_end_are_clipped_not_gapped(pair):
@@ -144,9 +182,7 @@ def test_spike_is_seeded_and_puts_tumour_in_the_normal(reference, person, tmp_pa
         varhone.spike(person, reference, tmp_path / str(threads), planting=planting, seed=3, threads=threads)
         for threads in (1, 2)
     )
-    assert [read.to_string() for read in reads_of(first.normal)] == [
-        read.to_string() for read in reads_of(second.normal)
-    ]
+    assert first.normal.read_bytes() == second.normal.read_bytes()
     truth = truth_of(first)
     assert sum(fraction(first.normal, variant) for variant in truth) / len(truth) == pytest.approx(
         0.1, abs=0.02
@@ -161,6 +197,74 @@ def test_spike_plants_whole_variants_across_the_seams_of_long_contigs(
     pair = varhone.spike(person, reference, tmp_path / "pair", planting=planting)
     assert len(reads_of(pair.tumor)) + len(reads_of(pair.normal)) == len(reads_of(person))
     assert min(fraction(pair.tumor, variant) for variant in truth_of(pair)) > 0.8
+
+
+def lines_of(bam):
+    return [read.to_string() for read in reads_of(bam)]
+
+
+def test_a_cram_gives_the_pair_that_its_bam_does(reference, person, tmp_path):
+    cram = tmp_path / "person.cram"
+    pysam.view("-C", "-T", str(reference), "-o", str(cram), str(person), catch_stdout=False)
+    pysam.index(str(cram))
+    regions = Regions([("two", 0, 8000)])  # less than a batch, whose edges could differ
+    from_bam, from_cram = (
+        varhone.spike(sample, reference, tmp_path / sample.suffix[1:], regions=regions)
+        for sample in (person, cram)
+    )
+    assert lines_of(from_bam.tumor) == lines_of(from_cram.tumor) != []
+
+
+def test_small_batches_lose_no_read_and_tell_every_mate(reference, person, donor, tmp_path, monkeypatch):
+    monkeypatch.setattr(bams, "BATCH_BYTES", 50_000)
+    monkeypatch.setattr(stream, "_ROOM", 1 << 17)
+    pair = varhone.spike(person, reference, tmp_path / "pair", pooled_with=donor, threads=2)
+    fragments = collections.defaultdict(list)
+    for read in reads_of(pair.tumor) + reads_of(pair.normal):
+        fragments[read.query_name].append(read)
+    assert 2 * len(fragments) == len(reads_of(person)) + len(reads_of(donor))
+    for left, right in fragments.values():
+        assert (left.next_reference_start, right.next_reference_start) == (
+            right.reference_start,
+            left.reference_start,
+        )
+        size = max(left.reference_end, right.reference_end) - left.reference_start
+        assert (abs(left.template_length), left.template_length + right.template_length) == (size, 0)
+
+
+@pytest.mark.parametrize("has_qualities", [True, False])
+def test_an_unedited_read_is_written_as_it_came(reference, person, tmp_path, has_qualities):
+    def change(read):
+        read.query_qualities = read.query_qualities if has_qualities else None
+
+    source = rewrite_bam(person, tmp_path / "source.bam", change)
+    copy = add_artefacts(source, reference, tmp_path / "copy.bam", [])
+    assert lines_of(copy) == lines_of(source)
+    assert [read.bin for read in reads_of(copy)] == [
+        int(pysam.AlignedSegment.fromstring(read.to_string(), read.header).bin) for read in reads_of(copy)
+    ]
+
+
+@pytest.mark.parametrize(("length", "suffix"), [(1 << 20, ".bai"), (1 << 30, ".csi")])
+def test_the_index_finds_every_read(tmp_path, length, suffix):
+    starts, path = np.arange(length - 400_000, length - 100, 97), tmp_path / "reads.bam"
+    with bams.sorted_bam(path, {"empty": 10, "c": length, "last": 10}, "sample", 2) as writer:
+        for part in np.array_split(starts, 2):
+            bases = np.ones((len(part), 100), np.uint8)
+            writer.add_batch(new_batch("c", list(map(str, part)), part, np.array([(0, 100)]), bases, bases))
+        writer.flush()
+    assert {file.suffix for file in tmp_path.iterdir()} == {".bam", suffix}
+    assert inspect(path, None).sample == "sample"
+    with pysam.AlignmentFile(path) as opened:
+        assert [each.mapped for each in opened.get_index_statistics()] == [0, len(starts), 0]
+        for at in range(length - 400_000, length, 3_333):
+            found = [int(read.query_name) for read in opened.fetch("c", at, at + 500)]
+            assert found == starts[(starts > at - 100) & (starts < at + 500)].tolist()
+
+
+def test_a_bam_without_reads_is_whole(reference, tmp_path):
+    empty = simulate_sample(reference, tmp_path / "empty.bam", depth=0)
+    assert (inspect(empty, None).sample, reads_of(empty)) == ("person0", [])
 
 
 def test_spike_never_overwrites_a_folder(reference, person, pair):

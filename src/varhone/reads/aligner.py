@@ -12,6 +12,7 @@ MISMATCH, GAP_OPEN, GAP_EXTEND, CLIP = 4, 6, 1, 5
 Cigar = list[tuple[int, int]]
 _START, _FROM_DELETION, _FROM_INSERTION, _DELETION_GOES_ON, _INSERTION_GOES_ON = 1, 2, 4, 8, 16
 _NEVER = -(1 << 40)
+NO_BAND = (_NEVER, -_NEVER)
 
 
 class Scores(NamedTuple):
@@ -43,7 +44,7 @@ def _start_and_cigar(
 ) -> tuple[int, Cigar]:
     steps = np.empty((len(read) + len(reference) + 2, 2), np.int64)
     moves, rows = np.empty((len(read), len(reference)), np.uint8), np.empty((2, len(reference)), np.int64)
-    start, count = align_into(read, reference, scores, whole, moves, rows, steps)
+    start, count = align_into(read, reference, scores, whole, NO_BAND, moves, rows, steps)
     return start, [(operation, length) for operation, length in steps[:count][::-1].tolist() if length]
 
 
@@ -53,12 +54,16 @@ def align_into(
     reference: np.ndarray,
     scores: Scores,
     whole: bool,
+    band: tuple[int, int],
     moves: np.ndarray,
     rows: np.ndarray,
     steps: np.ndarray,
 ) -> tuple[int, int]:
-    """The start, and how many (operation, length) rows of `steps` hold the CIGAR: last first, some empty."""
-    row, column = _fill(read, reference, scores, whole, moves, rows)
+    """The start, and how many (operation, length) rows of `steps` hold the CIGAR: last first, some empty.
+
+    A local alignment keeps to the `band`, the least and most of column minus row, which must hold a cell.
+    """
+    row, column = _fill(read, reference, scores, whole, band, moves, rows)
     steps[0, 0], steps[0, 1] = SOFT_CLIP, len(read) - 1 - row
     count, state, goes_on = 1, MATCH, not whole
     while row >= 0 and column >= 0:
@@ -82,7 +87,13 @@ def align_into(
 
 @helper
 def _fill(
-    read: np.ndarray, reference: np.ndarray, scores: Scores, whole: bool, moves: np.ndarray, rows: np.ndarray
+    read: np.ndarray,
+    reference: np.ndarray,
+    scores: Scores,
+    whole: bool,
+    band: tuple[int, int],
+    moves: np.ndarray,
+    rows: np.ndarray,
 ) -> tuple[int, int]:
     """Note the best move into each cell, and return the cell where the alignment ends."""
     match, mismatch, gap_open, gap_extend = scores
@@ -97,8 +108,10 @@ def _fill(
         if whole:
             left = -gap_open - gap_extend * (row + 1)
             fresh, diagonal = _NEVER, left + gap_extend if row else 0
-        base = read[row]
-        for column in range(len(reference)):
+        base, first, last = read[row], max(row + band[0], 0), min(row + band[1] + 1, len(reference))
+        if 0 < first < last:
+            diagonal = above[first - 1]
+        for column in range(first, last):
             move = _START if fresh >= diagonal else 0
             unknown = base == N or reference[column] == N
             score = max(diagonal, fresh) + (

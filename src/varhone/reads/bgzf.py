@@ -1,6 +1,7 @@
-"""Inflating BGZF blocks straight into an array, with libdeflate and without the GIL."""
+"""Inflating BGZF blocks straight into an array, and deflating them, with libdeflate and without the GIL."""
 
 import ctypes
+import struct
 import weakref
 from ctypes import c_int, c_int64, c_uint32
 from typing import Any
@@ -11,6 +12,11 @@ from deflate import _deflate
 from varhone.compiled import kernel, load_u16, load_u32
 
 MAX_BLOCK_BYTES = 1 << 16
+FULL_BLOCK_BYTES = 0xFF00
+"""What we put in a block: even if it will not compress, it fits."""
+_HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
+END_BLOCK = _HEADER + bytes.fromhex("1b0003000000000000000000")
+_FASTEST = 1
 FINE, NOT_A_BLOCK, DAMAGED = range(3)
 _MAGIC = 0x04088B1F
 _SIZE_FIELD = 0x00024342  # "BC", two bytes long
@@ -20,6 +26,9 @@ _allocate = ctypes.CFUNCTYPE(c_int64)(("libdeflate_alloc_decompressor", _library
 _free = ctypes.CFUNCTYPE(None, c_int64)(("libdeflate_free_decompressor", _library))
 _inflate = ctypes.CFUNCTYPE(c_int, *[c_int64] * 6)(("libdeflate_deflate_decompress", _library))
 _crc32 = ctypes.CFUNCTYPE(c_uint32, c_uint32, c_int64, c_int64)(("libdeflate_crc32", _library))
+_new_deflater = ctypes.CFUNCTYPE(c_int64, c_int)(("libdeflate_alloc_compressor", _library))
+_free_deflater = ctypes.CFUNCTYPE(None, c_int64)(("libdeflate_free_compressor", _library))
+_deflate_block = ctypes.CFUNCTYPE(c_int64, *[c_int64] * 5)(("libdeflate_deflate_compress", _library))
 
 
 @kernel
@@ -62,3 +71,21 @@ class Inflater:
     def inflate(self, packed: np.ndarray, out: np.ndarray) -> tuple[int, int, int]:
         """Inflate and check as many whole blocks as fit. Returns a status, bytes used and bytes made."""
         return _inflate_blocks(_inflate, _crc32, self._state, packed, out)
+
+
+def deflate_blocks(data: np.ndarray) -> list[bytes]:
+    """Contiguous bytes as blocks of FULL_BLOCK_BYTES, and one with the rest."""
+    blocks, payload = [], np.empty(MAX_BLOCK_BYTES - len(_HEADER) - 10, np.uint8)
+    if not (state := _new_deflater(_FASTEST)):
+        raise MemoryError
+    try:
+        for at in range(0, len(data), FULL_BLOCK_BYTES):
+            source, size = data.ctypes.data + at, min(len(data) - at, FULL_BLOCK_BYTES)
+            used = _deflate_block(state, source, size, payload.ctypes.data, len(payload))
+            head = _HEADER + struct.pack("<H", len(_HEADER) + used + 9)
+            blocks.append(
+                b"".join([head, payload.data[:used], struct.pack("<II", _crc32(0, source, size), size)])
+            )
+    finally:
+        _free_deflater(state)
+    return blocks

@@ -25,6 +25,7 @@ from varhone.reads.records import FIXED_BYTES, MAX_RECORD_BYTES, SKIP, SOFT_CLIP
 # Byte offsets in bam1_t (htslib/sam.h).
 _POS, _TID, _MAPQ, _NAME_PADDING, _FLAG, _NAME_BYTES = 0, 8, 14, 15, 16, 18
 _OPERATIONS, _LENGTH, _DATA, _DATA_BYTES, _RECORD_BYTES = 20, 24, 56, 64, 72
+_MATE_TID, _MATE_POS, _TEMPLATE_LENGTH = 28, 32, 40
 _MORE, _END, _UNDECODABLE, _TOO_LONG = range(4)
 _UNINDEXED_BYTES = 100
 """The end-of-file container, and a container header less its 5 bytes a slice."""
@@ -41,7 +42,7 @@ def _decode(
     Returns why it stopped and the bytes written, or with _TOO_LONG the bytes needed.
     """
     filled = 0
-    fixed = np.zeros(FIXED_BYTES // 4, np.int32)  # the mate's fields stay zero: nothing reads them
+    fixed = np.zeros(FIXED_BYTES // 4, np.int32)
     marks = np.zeros(4, np.uint32)
     while True:
         if not waiting:
@@ -61,6 +62,8 @@ def _decode(
         fixed[3] = name | load_u8(record, _MAPQ) << 8
         fixed[4] = (2 if in_tag else operations) | load_u16(record, _FLAG) << 16
         fixed[5] = load_i32(record, _LENGTH)
+        fixed[6], fixed[7] = load_i32(record, _MATE_TID), load_i64(record, _MATE_POS)
+        fixed[8] = load_i64(record, _TEMPLATE_LENGTH)
         target, source = np.int64(out.ctypes.data) + filled, load_i64(record, _DATA)
         copy(target, np.int64(fixed.ctypes.data), FIXED_BYTES)
         copy(target + FIXED_BYTES, source, name)

@@ -1,4 +1,4 @@
-"""The few functions of pysam's htslib that pysam does not expose: index offsets and raw CRAM decoding."""
+"""The few functions of pysam's htslib that pysam does not expose: indexes and raw CRAM decoding."""
 
 import ctypes
 import os
@@ -53,18 +53,22 @@ _set_reference = _declare("hts_set_fai_filename", c_int, c_void_p, c_char_p)
 _set_option = _declare("hts_set_opt", c_int, c_void_p, c_int)
 _has_end_marker = _declare("hts_check_EOF", c_int, c_void_p)
 _load_index = _declare("sam_index_load3", c_void_p, c_void_p, c_char_p, c_char_p, c_int)
-_free_index = _declare("hts_idx_destroy", None, c_void_p)
+free_index = _declare("hts_idx_destroy", None, c_void_p)
 _query = _declare("sam_itr_queryi", POINTER(Query), c_void_p, c_int, c_int64, c_int64)
 free_query = _declare("hts_itr_destroy", None, c_void_p)
 new_record = _declare("bam_init1", c_void_p)
 free_record = _declare("bam_destroy1", None, c_void_p)
+new_index = _declare("hts_idx_init", c_void_p, c_int, c_int, c_uint64, c_int, c_int)
+finish_index = _declare("hts_idx_finish", c_int, c_void_p, c_uint64)
+save_index = _declare("hts_idx_save_as", c_int, c_void_p, c_char_p, c_char_p, c_int)
 # Pointers travel as integers in the functions that kernels call.
 next_record = _declare("hts_itr_next", c_int, c_int64, c_int64, c_int64, c_int64)
+add_to_index = _declare("hts_idx_push", c_int, c_int64, c_int, c_int64, c_int64, c_int64, c_int)
 copy_memory = ctypes.CFUNCTYPE(c_int64, c_int64, c_int64, c_int64)(("memcpy", ctypes.CDLL(None)))
 
 
 def _release(handle: int, index: int) -> None:
-    _free_index(index)
+    free_index(index)
     _close(handle)
 
 

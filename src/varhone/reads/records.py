@@ -247,6 +247,7 @@ def index_records(
     farthest_end: int,
     ignored_flags: int,
     shortest: int,
+    missing_quality: int,
 ) -> tuple[int, int, int, int]:
     """Append the usable records of data[at:filled] that overlap [start, stop) to table[:rows].
 
@@ -281,7 +282,7 @@ def index_records(
                     _simplify_cigar(data, read)
                 if read["length"] and load_u8(data, read["qualities"]) == 0xFF:
                     for offset in range(read["length"]):
-                        data[read["qualities"] + offset] = ASSUMED_QUALITY
+                        data[read["qualities"] + offset] = missing_quality
                 rows += 1
         previous = position
         at += 4 + size

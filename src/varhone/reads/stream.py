@@ -10,6 +10,7 @@ from varhone.reads.alignments import Alignments
 from varhone.reads.bam import BamSource
 from varhone.reads.cram import CramSource
 from varhone.reads.records import (
+    ASSUMED_QUALITY,
     FIXED_BYTES,
     NEED_BYTES,
     PASSED_STOP,
@@ -31,11 +32,18 @@ class ReadStream:
     """Not thread-safe: give each thread its own.
 
     Without a reference it tells only where reads lie: those stored without bases are kept, with a length
-    of 0, and those of a CRAM all come so.
+    of 0, and those of a CRAM all come so. Reads stored without qualities get `missing_quality`.
     """
 
-    def __init__(self, alignments: Alignments, reference: Path | None, ignored_flags: int) -> None:
+    def __init__(
+        self,
+        alignments: Alignments,
+        reference: Path | None,
+        ignored_flags: int,
+        missing_quality: int = ASSUMED_QUALITY,
+    ) -> None:
         self._alignments, self._ignored_flags = alignments, ignored_flags
+        self._missing_quality = missing_quality
         self._shortest = 1 if reference else 0
         self._numbers = {contig: number for number, contig in enumerate(alignments.lengths)}
         self._source = (CramSource if alignments.is_cram else BamSource)(alignments.path, reference)
@@ -87,6 +95,7 @@ class ReadStream:
         status, self._parsed, self._rows, self._previous = index_records(
             self._data, self._parsed, self._filled, self._table, self._rows, self._previous,
             self._numbers[self._contig], start, stop, farthest_end, self._ignored_flags, self._shortest,
+            self._missing_quality,
         )  # fmt: skip
         if status in (NEED_BYTES, TABLE_FULL, PASSED_STOP):
             return status

@@ -11,8 +11,10 @@ from varhone.genome.bases import A, C, G, N, T, encode
 from varhone.genome.regions import Interval
 from varhone.somatic.inputs import open_single
 from varhone.synth import drawing
-from varhone.synth.bams import ReadSource, by_contig, sorted_bam, spans_of
-from varhone.synth.editor import Editor, traits_of
+from varhone.synth.bams import ReadPool, by_contig, sorted_bam, spans_of
+from varhone.synth.changes import with_substitutions
+from varhone.synth.editor import Editor, surroundings, traits_of
+from varhone.synth.hashing import salt_of
 from varhone.synth.misreading import ALL, FORWARD, LONGEST_MOTIF, TOP, Rule, Substitutions
 from varhone.synth.planting import Site, SiteIndex, carried_by, plan_slips
 
@@ -117,19 +119,19 @@ def add_artefacts(
     The seed picks the sites as well as the fragments, so two samples share hot sites if they share a seed.
     """
     check_output(Path(output), [bam, reference])
-    inputs, rng = open_single(bam, reference, None), random.Random(seed)
+    inputs, rng = open_single(bam, reference, None), random.Random(salt_of("artefacts", seed))
     sample, genome = inputs.tumor, inputs.reference
     rules = [rule for each in artefacts if not isinstance(each, Slippage) for rule in each.rules()]
     substitutions = Substitutions(rules, rng)
     slippage = sum(artefact.scale for artefact in artefacts if isinstance(artefact, Slippage))
-    editor = Editor(genome, [traits_of(sample, genome, inputs.regions)], random.Random(seed))
+    editor = Editor([traits_of(inputs)], seed)
 
     def slips(span: Interval) -> list[Site]:
         return (
             plan_slips(drawing.Sequence.around(genome, *span), *span[1:], slippage, rng) if slippage else []
         )
 
-    source = ReadSource(sample, genome)
+    pool = ReadPool([sample], genome, sample.lengths)
     with (
         staged(Path(output)) as draft,
         sorted_bam(draft, sample.lengths, sample.sample or "sample", 1) as writer,
@@ -137,15 +139,11 @@ def add_artefacts(
         for contig, spans in by_contig(spans_of(inputs.regions, sample.lengths)):
             sites = SiteIndex(spans, slips)
             for span in spans:
-                for read in source.fetch(*span):
-                    variants = substitutions.of(read, contig, editor.surroundings(read, contig))
-                    if slipped := [site.variant for site in carried_by(read, sites, 0)]:
-                        apart = [
-                            v for v in variants if not any(s.position <= v.position < s.stop for s in slipped)
-                        ]
-                        variants = sorted(apart + slipped)
-                    editor.edit(read, contig, variants)
-                    writer.add(read, editor.tags, bool(variants))
+                for batch in pool.batches(span):
+                    stretch = surroundings(genome, batch)
+                    misread = substitutions.of(batch.table, writer.header.get_tid(contig), stretch)
+                    changes = with_substitutions(carried_by(batch.table, sites).as_changes(), misread)
+                    writer.add_batch(editor.edit(batch, changes, stretch))
                 sites.pop_before(span[2])
             writer.flush()
     return Path(output)

@@ -66,8 +66,9 @@ def footprint(sequence: Sequence, variant: Variant) -> tuple[int, int]:
 
 
 def _shared_length(first: str, second: str) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((at for at, (one, other) in pairs if one != other), min(len(first), len(second)))
+    size = min(len(first), len(second))
+    differences = int.from_bytes(first[:size].encode()) ^ int.from_bytes(second[:size].encode())
+    return size - (differences.bit_length() + 7) // 8
 
 
 def draw_snv(sequence: Sequence, position: int, rng: random.Random) -> Variant | None:

@@ -1,109 +1,80 @@
 """Editing a sample's reads, short or long, so that nothing but their bases tells which were edited."""
 
-import random
-from collections.abc import Iterator
-from itertools import groupby, islice
 from typing import NamedTuple
 
+import numpy as np
+
 from varhone.genome.reference import Reference, Stretch
-from varhone.genome.regions import Regions
-from varhone.genome.variants import Variant
-from varhone.reads.alignments import Alignments
-from varhone.reads.records import DELETION, EQUAL, INSERTION, MATCH, is_aligned
+from varhone.reads.flags import PAIRED
+from varhone.somatic.inputs import Inputs
 from varhone.somatic.library import LONGEST_SHORT_READ
-from varhone.synth.bams import Read, ReadSource, spans_of
-from varhone.synth.editing import MARGIN, edit_read, edits_and_score
-from varhone.synth.long_editing import edit_long_read
+from varhone.synth.bams import ReadPool, spans_of
+from varhone.synth.batches import NO_TAG, TAGS, Batch
+from varhone.synth.changes import Changes
+from varhone.synth.editing import MARGIN, edit_reads, edits_and_scores
+from varhone.synth.hashing import salt_of
+from varhone.synth.long_editing import edit_long_reads
 
 _SAMPLED_READS = 200
-_LOOK_AHEAD = 50_000
 
 
 class Traits(NamedTuple):
-    """What a sample's first reads say of it."""
-
     is_long: bool
     gap_rate: float
     """Gaps per aligned base."""
     tags: tuple[str, ...]
     """Those that edited reads can keep true: scores only if the aligner's are BWA-MEM's."""
-    spells_matches: bool
-    """Whether CIGARs have = and X, which edited reads would lack."""
 
 
-def traits_of(sample: Alignments, reference: Reference, regions: Regions) -> Traits:
-    source, surroundings = ReadSource(sample, reference), _Surroundings(reference)
-
-    def reads() -> Iterator[tuple[str, Read]]:
-        for span in spans_of(regions, sample.lengths):
-            yield from ((span[0], read) for read in source.fetch(*span))
-
-    long = gaps = bases = spelled = agreed = count = 0
-    for contig, read in islice(reads(), _SAMPLED_READS):
-        count, gaps, bases = count + 1, gaps + _gaps(read), bases + read.query_alignment_length
-        spelled += read.get_cigar_stats()[1][EQUAL]
-        if _is_long(read):
-            long += 1
-        elif read.has_tag("AS"):
-            agreed += read.get_tag("AS") == edits_and_score(read, surroundings.of(read, contig))[1]
-    is_long = 2 * long > count
-    tags = () if is_long else ("NM", "AS", "XS") if agreed > 0.6 * count else ("NM",)
-    return Traits(is_long, gaps / max(bases, 1), tags, spelled > 0)
+def traits_of(inputs: Inputs) -> Traits:
+    """What the tumour's first reads say of it."""
+    lengths = inputs.tumor.lengths
+    pool = ReadPool([inputs.tumor], inputs.reference, lengths)
+    gaps = bases = agreed = count = 0
+    for batch in (batch for span in spans_of(inputs.regions, lengths) for batch in pool.batches(span)):
+        table = batch.table[: _SAMPLED_READS - count]
+        scores = edits_and_scores(batch.data, table, surroundings(inputs.reference, batch))[:, 1]
+        agreed += int(np.count_nonzero(table["tags"][:, TAGS.index("AS")] == scores))
+        gaps, bases = gaps + int(table["gaps"].sum()), bases + int(table["unclipped"].sum())
+        count += len(table)
+        if count == _SAMPLED_READS:
+            break
+    is_long = inputs.read_type.is_long
+    return Traits(is_long, gaps / max(bases, 1), () if is_long else TAGS if agreed > 0.6 * count else ("NM",))
 
 
-def _gaps(read: Read) -> int:
-    counts = read.get_cigar_stats()[1]
-    return counts[INSERTION] + counts[DELETION]
+def surroundings(reference: Reference, batch: Batch) -> Stretch:
+    """All the reference that editing a batch can need."""
+    pad = MARGIN + int(batch.table["length"].max())
+    start, stop = int(batch.table["start"].min()), int(batch.table["end"].max())
+    return reference.stretch(batch.contig, start - pad, stop + pad)
 
 
-def _is_long(read: Read) -> bool:
+def _are_long(table: np.ndarray) -> np.ndarray:
     """A noisy read counts as long at any length: short reads' scores would clip most of it."""
-    if read.is_paired:
-        return False
-    return read.query_length > LONGEST_SHORT_READ or _gaps(read) > 3 + read.query_alignment_length / 100
-
-
-class _Surroundings:
-    """The reference around reads that come in order, fetched seldom."""
-
-    def __init__(self, reference: Reference) -> None:
-        self._reference = reference
-        self._held: dict[str, Stretch] = {}
-
-    def of(self, read: Read, contig: str) -> Stretch:
-        pad = MARGIN + read.query_length
-        start, stop = read.reference_start - pad, (read.reference_end or 0) + pad
-        held = self._held.get(contig)
-        if held is None or start < held.origin or stop > held.origin + len(held.codes):
-            held = self._reference.stretch(contig, start - pad, stop + pad + _LOOK_AHEAD)
-            self._held = {contig: held}
-        return held
+    is_noisy = table["gaps"] > 3 + table["unclipped"] / 100
+    return (table["flag"] & PAIRED == 0) & ((table["length"] > LONGEST_SHORT_READ) | is_noisy)
 
 
 class Editor:
-    """Every read that is to be written must pass through `edit`, with or without variants."""
+    """Every read that is to be written must pass through `edit`, with or without changes."""
 
-    def __init__(self, reference: Reference, samples: list[Traits], rng: random.Random) -> None:
-        self.tags = min((traits.tags for traits in samples), key=len)
-        self.surroundings = _Surroundings(reference).of
+    def __init__(self, samples: list[Traits], seed: int) -> None:
+        self._tags = min((traits.tags for traits in samples), key=len)
         self._all_long = all(traits.is_long for traits in samples)
-        self._any_spelled = any(traits.spells_matches for traits in samples)
-        self._rng = rng
+        self._generator = np.random.default_rng(salt_of("edits", seed))
 
-    def edit(self, read: Read, contig: str, variants: list[Variant]) -> None:
-        if self._any_spelled:
-            _join_matches(read)
-        if not variants:
-            return
-        stretch = self.surroundings(read, contig)
-        edit = edit_long_read if self._all_long or _is_long(read) else edit_read
-        edit(read, variants, stretch, self._rng)
-        if self.tags:
-            for tag, value in zip(("NM", "AS"), edits_and_score(read, stretch), strict=True):
-                if read.has_tag(tag):
-                    read.set_tag(tag, max(value, 0))
-
-
-def _join_matches(read: Read) -> None:
-    runs = groupby(read.cigartuples or [], lambda step: MATCH if is_aligned(step[0]) else step[0])
-    read.cigartuples = [(operation, sum(length for _, length in steps)) for operation, steps in runs]
+    def edit(self, batch: Batch, changes: Changes, stretch: Stretch) -> Batch:
+        """The batch that is given is used up. `stretch` holds its `surroundings`."""
+        batch.keep_tags(self._tags)
+        in_long = (self._all_long | _are_long(batch.table))[changes.table["row"]]
+        for edit, chosen in ((edit_reads, ~in_long), (edit_long_reads, in_long)):
+            if chosen.any():
+                batch = edit(batch, changes._replace(table=changes.table[chosen]), stretch, self._generator)
+        rows = np.unique(changes.table["row"])
+        batch.table["edited"][rows] = True
+        if self._tags:
+            tags = batch.table["tags"][:, :2]  # NM and AS
+            fresh = edits_and_scores(batch.data, batch.table.take(rows), stretch)
+            tags[rows] = np.where(tags[rows] == NO_TAG, NO_TAG, fresh)
+        return batch

@@ -1,13 +1,18 @@
 """Keeping a sample's own recurrent noise out of the normal, as when only the tumour's library has it."""
 
 import math
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
+from varhone.genome.bases import decode
+from varhone.genome.reference import Stretch
 from varhone.somatic.evidence import Support
-from varhone.synth.bams import Read
+from varhone.synth.batches import Batch, unpack
 from varhone.synth.drawing import Sequence
-from varhone.synth.editing import base_places
+from varhone.synth.planting import Overlaps
 from varhone.synth.survey import Allele
 
 MIN_FRAGMENTS = 3
@@ -45,6 +50,11 @@ class Hidden:
         )
 
 
-def shows_any(read: Read, alleles: list[Hidden]) -> bool:
-    text, places = read.query_sequence or "", base_places(read)
-    return any(allele.is_in(text, places) for allele in alleles)
+def showing(batch: Batch, under: Overlaps[Hidden], stretch: Stretch) -> Iterator[int]:
+    """The fragment of each read that shows an allele under it."""
+    pairs = zip(under.rows.tolist(), under.numbers.tolist(), strict=True)
+    for row, its_pairs in groupby(pairs, itemgetter(0)):
+        read = unpack(batch.data, batch.table[row], stretch)
+        text = decode(read.bases)
+        if any(under.sites[number].is_in(text, read.places) for _, number in its_pairs):
+            yield int(batch.table["fragment"][row])

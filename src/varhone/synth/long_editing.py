@@ -1,18 +1,11 @@
-"""Writing variants into one long read, keeping its ends, its errors and their qualities."""
+"""Writing variants into long reads, keeping their ends, their errors and their qualities."""
 
-import random
-from array import array
-from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-import pysam
 
 from varhone.compiled import helper, kernel, lowest_bit
-from varhone.genome.bases import decode, encode
 from varhone.genome.reference import Stretch
-from varhone.genome.variants import Variant
 from varhone.reads.records import (
     DELETION,
     DIFFERENT,
@@ -25,6 +18,8 @@ from varhone.reads.records import (
     uses_query,
     uses_reference,
 )
+from varhone.synth.batches import Batch, Unpacked, store, stored_bytes, unpack
+from varhone.synth.changes import Changes
 from varhone.synth.long_realigning import LOOSE, realign, scores_for
 
 _NEAR_END = 5
@@ -43,54 +38,65 @@ class _Alignment(NamedTuple):
     qualities: np.ndarray
 
 
-def edit_long_read(
-    read: pysam.AlignedSegment, variants: Sequence[Variant], stretch: Stretch, rng: random.Random
-) -> None:
-    """Apply those sorted, non-overlapping variants that the alignment covers with room to spare."""
-    cigar = np.fromiter(chain.from_iterable(read.cigartuples or []), np.int64).reshape(-1, 2)
-    changes, alts = _changes(variants, read.reference_start, cigar)
-    if not len(changes) or not read.query_length:
-        return
-    bases, stored = encode(read.query_sequence or ""), read.query_qualities
-    qualities = np.zeros_like(bases) if stored is None else np.array(stored, np.uint8)
+def edit_long_reads(
+    batch: Batch, changes: Changes, stretch: Stretch, generator: np.random.Generator
+) -> Batch:
+    """Apply those non-overlapping variants that each alignment covers with room to spare."""
+    rows, firsts = np.unique(changes.table["row"], return_index=True)
+    added, origin = [np.empty(0, np.uint8)], len(batch.data)
+    for row, own in zip(rows, np.split(changes.table, firsts[1:]), strict=True):
+        read = batch.table[row]
+        old = unpack(batch.data, read, stretch)
+        covered = _covered(own, read["start"], old.cigar)
+        if len(covered):
+            reference = stretch.codes[read["start"] - stretch.origin : read["end"] - stretch.origin]
+            cigar, bases, qualities = _edited(old, reference, covered, changes.alleles, generator)
+            out = np.empty(stored_bytes(len(cigar), len(bases)), np.uint8)
+            added.append(out[: store(read, cigar, bases, qualities, out, origin)])
+            origin += len(added[-1])
+    return batch.extended(np.concatenate(added))
+
+
+def _edited(
+    read: Unpacked,
+    reference: np.ndarray,
+    changes: np.ndarray,
+    alts: np.ndarray,
+    generator: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The new CIGAR, bases and qualities."""
+    cigar, _, bases, qualities = read
     inner = np.flatnonzero((cigar[:, 0] != SOFT_CLIP) & (cigar[:, 0] != HARD_CLIP))
     head, tail = cigar[: inner[0]], cigar[inner[-1] + 1 :]
-    first, last = read.query_alignment_start, read.query_alignment_end
-    reference = stretch.codes[read.reference_start - stretch.origin :][: read.reference_length]
+    before, after = (clips[clips[:, 0] == SOFT_CLIP, 1].sum() for clips in (head, tail))
+    first, last = before, len(bases) - after
     columns = _columns(cigar[inner], bases[first:last], reference)
     old = _Alignment(columns, bases[first:last], qualities[first:last])
-    new = _plant(old, reference, changes, alts, np.random.default_rng(rng.getrandbits(64)))
+    new = _plant(old, reference, changes, alts, generator)
     realigned = realign(new.columns, new.bases, reference, scores_for(columns), _ANCHOR, _OVERLAP)
-    read.query_sequence = decode(np.concatenate([bases[:first], new.bases, bases[last:]]))
-    if stored is not None:
-        joined = np.concatenate([qualities[:first], new.qualities, qualities[last:]])
-        read.query_qualities = array("B", joined.tobytes())
-    read.cigartuples = list(zip(*np.vstack([head, realigned, tail]).T.tolist(), strict=True))
+    return (
+        np.vstack([head, realigned, tail]),
+        np.concatenate([bases[:first], new.bases, bases[last:]]),
+        np.concatenate([qualities[:first], new.qualities, qualities[last:]]),
+    )
 
 
-def _changes(variants: Sequence[Variant], start: int, cigar: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A row for each covered variant, and their new bases.
+def _covered(changes: np.ndarray, start: int, cigar: np.ndarray) -> np.ndarray:
+    """A row for each change that a read covers: a start and stop in its reference, then in the new bases.
 
-    A row is a start and stop in the read's reference, then in the new bases. Indels lose their first base.
+    Indels lose their first base.
     """
     operations, lengths = cigar.T
     ends = np.cumsum(lengths * uses_reference(operations))
-    if not variants or not np.any(is_aligned(operations)):
-        return np.empty((0, 4), np.int64), encode("")
-    alts = [variant.alt[variant.is_indel :] for variant in variants]
-    starts, stops, sizes = np.array(
-        [
-            (v.position + v.is_indel - start, v.stop - start, len(a))
-            for v, a in zip(variants, alts, strict=True)
-        ]
-    ).T
+    is_indel = changes["alt_length"] != changes["stop"] - changes["position"]
+    starts, stops = changes["position"] + is_indel - start, changes["stop"] - start
     is_hole = (operations == SKIP) | ((operations == DELETION) & (lengths >= _HOLE))
     clear = np.searchsorted(ends[is_hole], starts) == np.searchsorted(
         (ends - lengths)[is_hole], stops, "right"
     )
-    covered = clear & (starts >= _NEAR_END) & (stops <= ends[-1] - _NEAR_END)
-    alt_stops = np.cumsum(sizes)
-    return np.column_stack([starts, stops, alt_stops - sizes, alt_stops])[covered], encode("".join(alts))
+    covered = clear & (starts >= _NEAR_END) & (stops <= ends[-1] - _NEAR_END) & np.any(is_aligned(operations))
+    alts = changes["alt"] + is_indel, changes["alt"] + changes["alt_length"]
+    return np.column_stack([starts, stops, *alts])[covered]
 
 
 @kernel

@@ -7,7 +7,7 @@ and LOOSE is added wherever the alignment is to be reconsidered.
 import numpy as np
 
 from varhone.compiled import helper, kernel
-from varhone.reads.aligner import MINIMAP2, Scores, align_into
+from varhone.reads.aligner import MINIMAP2, NO_BAND, Scores, align_into
 from varhone.reads.records import DELETION, INSERTION, MATCH, SKIP, is_aligned, uses_query, uses_reference
 
 LOOSE = 16
@@ -55,7 +55,8 @@ def realign(
             result[size], size = columns[start], size + 1
         elif stop > start:
             piece, under = bases[first_offset:offset], reference[first_at:at]
-            for step in range(align_into(piece, under, scores, True, moves, rows, steps)[1] - 1, -1, -1):
+            count = align_into(piece, under, scores, True, NO_BAND, moves, rows, steps)[1]
+            for step in range(count - 1, -1, -1):
                 for _ in range(steps[step, 1]):
                     result[size], size = steps[step, 0] | LOOSE, size + 1
         done = stop

@@ -6,18 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from varhone.compiled import helper, kernel
-from varhone.genome.bases import A, C, G, N, T
+from varhone.genome.bases import N
 from varhone.genome.reference import Stretch
-from varhone.genome.variants import Variant
-from varhone.synth.bams import Read
+from varhone.reads.flags import REVERSE, SECOND_MATE
+from varhone.synth.hashing import DRAWS, hashed
 from varhone.synth.long_editing import other_base
-from varhone.synth.planting import chance
 
 # Sets of read classes. A class is 2 for a reversed read, plus 1 if its molecule was the bottom strand.
 TOP, FORWARD, ALL = 0b0101, 0b0011, 0b1111
 LONGEST_MOTIF = 16
-_DRAWS = 1 << 52
-_LETTERS = {A: "A", C: "C", G: "G", T: "T"}
 _RULE = np.dtype(
     [("context", np.uint8, LONGEST_MOTIF), ("rate", float), ("site_share", float)]
     + [(field, np.int64) for field in ("length", "offset", "alt", "classes", "salt")]
@@ -58,50 +55,39 @@ class Substitutions:
             row["context"][: len(context)], row["length"], row["offset"] = context, len(context), offset
             row["alt"], row["classes"], row["salt"] = alt, classes, rng.getrandbits(62)
             row["rate"], row["site_share"] = rate / site_share, site_share
-        self._found = np.empty((0, 3), np.int64)
+        self._found = np.empty((0, 4), np.int64)
 
-    def of(self, read: Read, contig: str, stretch: Stretch) -> list[Variant]:
-        start, stop = read.reference_start, read.reference_end or 0
-        if len(self._found) < stop - start:
-            self._found = np.empty((2 * (stop - start), 3), np.int64)
-        fragment = int(chance(read.query_name or "", "") * (1 << 48))
-        read_class = 2 * read.is_reverse + (read.is_reverse != read.is_read2)
-        place = read.reference_id << 32
-        count = _find(
-            self._rules, stretch.codes, stretch.origin, start, stop, place, fragment, read_class, self._found
-        )
-        rows = self._found[:count].tolist() if count else []
-        return [Variant(contig, at, _LETTERS[ref], _LETTERS[alt]) for at, ref, alt in rows]
+    def of(self, reads: np.ndarray, contig: int, stretch: Stretch) -> np.ndarray:
+        """For a batch's table, rows of read, position, old base and new base, valid until the next call."""
+        while (count := _find(self._rules, reads, contig << 32, stretch, self._found)) > len(self._found):
+            self._found = np.empty((2 * count, 4), np.int64)
+        return self._found[:count]
 
 
 @kernel
-def _find(
-    rules: np.ndarray,
-    codes: np.ndarray,
-    origin: int,
-    start: int,
-    stop: int,
-    contig_key: int,
-    fragment: int,
-    read_class: int,
-    found: np.ndarray,
-) -> int:
-    """Fill rows of position, old base and new base. Nothing in the choice differs between two mates."""
+def _find(rules: np.ndarray, reads: np.ndarray, contig_key: int, stretch: Stretch, found: np.ndarray) -> int:
+    """Count all, and note those that fit in `found`. Nothing in the choice differs between two mates."""
     count = 0
-    for position in range(start, stop):
-        ref = int(codes[position - origin])
-        for rule in rules:
-            if not (rule["classes"] >> read_class & 1 and rule["context"][rule["offset"]] & ref):
-                continue
-            site = _mixed(rule["salt"] + contig_key + position)
-            draw = _mixed(site + fragment)
-            if draw >= rule["rate"] * _DRAWS or site >= rule["site_share"] * _DRAWS or ref == rule["alt"]:
-                continue
-            if _fits(rule, codes, position - origin - rule["offset"]):
-                other = other_base(ref, _mixed(draw) / _DRAWS)
-                found[count, 0], found[count, 1] = position, ref
-                found[count, 2], count = (other if rule["alt"] == N else rule["alt"]), count + 1
-                break
+    for row in range(len(reads)):
+        read = reads[row]
+        is_reverse, is_second = read["flag"] & REVERSE > 0, read["flag"] & SECOND_MATE > 0
+        read_class, fragment = 2 * is_reverse + (is_reverse != is_second), hashed(read["fragment"])
+        for position in range(read["start"], read["end"]):
+            ref = int(stretch.codes[position - stretch.origin])
+            for rule in rules:
+                if not (rule["classes"] >> read_class & 1 and rule["context"][rule["offset"]] & ref):
+                    continue
+                site = hashed(rule["salt"] + contig_key + position)
+                draw = hashed(site + fragment)
+                if draw >= rule["rate"] * DRAWS or site >= rule["site_share"] * DRAWS or ref == rule["alt"]:
+                    continue
+                if _fits(rule, stretch.codes, position - stretch.origin - rule["offset"]):
+                    alt = other_base(ref, hashed(draw) / DRAWS) if rule["alt"] == N else rule["alt"]
+                    if count < len(found):
+                        found[count, 0], found[count, 1] = row, position
+                        found[count, 2], found[count, 3] = ref, alt
+                    count += 1
+                    break
     return count
 
 
@@ -111,12 +97,3 @@ def _fits(rule: np.ndarray, codes: np.ndarray, first: int) -> bool:
         if codes[first + index] == N or not codes[first + index] & rule["context"][index]:
             return False
     return True
-
-
-@helper
-def _mixed(value: int) -> int:
-    """A hash below _DRAWS. Unsigned, since the compiler assumes that signed products never overflow."""
-    word = np.uint64(value)
-    for _ in range(3):
-        word = (word ^ (word >> np.uint64(31))) * np.uint64(0x2545F4914F6CDD1D)
-    return int(np.int64(word >> np.uint64(12)))

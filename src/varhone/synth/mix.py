@@ -2,15 +2,17 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from varhone.errors import InputError, require_range
 from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, staged_folder
 from varhone.genome.regions import Regions
 from varhone.somatic.inputs import open_pair
-from varhone.synth.bams import TAGS, ReadPool, pair_bams, spans_of
+from varhone.synth.bams import ReadPool, pair_bams, spans_of
 from varhone.synth.editor import traits_of
+from varhone.synth.hashing import chance, salt_of
 from varhone.synth.pair import PairFolder, write_labels
-from varhone.synth.planting import chance
 from varhone.synth.survey import MIN_DEPTH, Allele, survey
 
 
@@ -42,7 +44,7 @@ def mix(
     inputs = open_pair(donor, host, reference, regions)
     people = (inputs.tumor, inputs.normal)
     with staged_folder(Path(output)) as folder:
-        traits = traits_of(inputs.tumor, inputs.reference, inputs.regions)
+        traits = traits_of(inputs)
         covered, alleles, available = survey(inputs, traits, threads)
         if not covered.size:
             raise InputError(
@@ -66,10 +68,11 @@ def mix(
         pool, spans = ReadPool(people, inputs.reference, lengths), list(spans_of(covered, lengths))
         with pair_bams(folder, lengths, threads) as writers:
             for number, span in enumerate(spans, 1):
-                for whose, read in pool.fetch(span):
-                    draw, (to_tumor, to_normal) = chance(read.query_name or "", seed), shares[whose]
-                    if draw < to_tumor + to_normal:
-                        writers[draw >= to_tumor].add(read, TAGS)
+                for batch in pool.batches(span):
+                    draws = chance(batch.table["fragment"], salt_of("roles", seed))
+                    to_tumor, to_either = np.cumsum(shares, axis=1)[batch.table["sample"]].T
+                    writers[0].add_batch(batch.only(draws < to_tumor))
+                    writers[1].add_batch(batch.only((draws >= to_tumor) & (draws < to_either)))
                 for writer in writers:
                     writer.flush()
                 if progress:

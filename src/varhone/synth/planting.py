@@ -1,6 +1,5 @@
 """Deciding what to plant where, and in which fragments."""
 
-import hashlib
 import math
 import random
 from bisect import bisect_left, bisect_right
@@ -9,10 +8,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
+import numpy as np
+
 from varhone.genome.regions import Interval, Regions
 from varhone.genome.variants import Variant
-from varhone.synth.bams import Read
+from varhone.synth.changes import Changes, changes_of
 from varhone.synth.drawing import NEARBY, Sequence, draw_snv, draw_variant, footprint, slip, slippery_repeats
+from varhone.synth.hashing import chance
 from varhone.synth.settings import Planting
 
 CLEAR_OF_INDELS = 12
@@ -31,12 +33,8 @@ class Site:
     rival: bool = False
     """...unless one is a rival: a second allele at a place, in fragments that lack the first."""
     footprint: tuple[int, int] = (0, 0)
-    carriers: tuple[set[str], set[str]] = field(default_factory=lambda: (set(), set()))
+    carriers: tuple[set[int], set[int]] = field(default_factory=lambda: (set(), set()))
     """The fragments that were edited, in the tumour and in the normal."""
-
-    def is_in(self, fragment: str, role: int) -> bool:
-        draw = chance(fragment, self.haplotype)
-        return (1 - draw if self.rival else draw) < self.fractions[role]
 
     def is_unfair(self, min_fragments: int) -> bool:
         """Whether too few fragments were edited for a caller to be judged on it.
@@ -50,17 +48,27 @@ class Site:
         return in_tumor > 0 and self.fractions[1] < _HETEROZYGOUS and in_normal < 2
 
 
-def chance(name: str, salt: object) -> float:
-    """A number in [0, 1) that is the same for both reads of a fragment."""
-    return int.from_bytes(hashlib.blake2b(f"{salt} {name}".encode(), digest_size=6).digest()) / (1 << 48)
-
-
 class Placed(Protocol):
     @property
     def variant(self) -> Variant: ...
 
 
 Item = TypeVar("Item", bound=Placed)
+
+
+@dataclass(frozen=True)
+class Overlaps(Generic[Item]):
+    """Pairs of a batch's row and an index into `sites`, sorted."""
+
+    sites: list[Item]
+    rows: np.ndarray
+    numbers: np.ndarray
+
+    def only(self, chosen: np.ndarray) -> "Overlaps[Item]":
+        return Overlaps(self.sites, self.rows[chosen], self.numbers[chosen])
+
+    def as_changes(self) -> Changes:
+        return changes_of([site.variant for site in self.sites], self.rows, self.numbers)
 
 
 class SiteIndex(Generic[Item]):
@@ -72,11 +80,18 @@ class SiteIndex(Generic[Item]):
         self._starts: list[int] = []
         self._reach: list[int] = []
 
-    def under(self, start: int, stop: int) -> list[Item]:
-        if self._unplanned and self._unplanned[0][1] < stop:
-            self._plan_to(stop)
-        first, last = bisect_right(self._reach, start), bisect_left(self._starts, stop)
-        return [site for site in self._sites[first:last] if site.variant.stop > start] if first < last else []
+    def under(self, reads: np.ndarray) -> Overlaps[Item]:
+        """The sites under each row of a batch's table."""
+        start, stop = int(reads["start"].min()), int(reads["end"].max())
+        self._plan_to(stop)
+        sites = self._sites[bisect_right(self._reach, start) : bisect_left(self._starts, stop)]
+        edges = [(site.variant.position, site.variant.stop) for site in sites]
+        starts, stops = np.array(edges, np.int64).reshape(-1, 2).T
+        firsts = np.maximum.accumulate(stops).searchsorted(reads["start"], "right")
+        counts = np.maximum(starts.searchsorted(reads["end"]) - firsts, 0)
+        rows = np.repeat(np.arange(len(reads)), counts)
+        numbers = np.arange(len(rows)) + (firsts + counts - np.cumsum(counts))[rows]
+        return Overlaps(sites, rows, numbers).only(stops[numbers] > reads["start"][rows])
 
     def pop_before(self, stop: int) -> list[Item]:
         """Give up the sites that no later read will cover."""
@@ -94,10 +109,15 @@ class SiteIndex(Generic[Item]):
                 self._reach.append(max([site.variant.stop, *self._reach[-1:]]))
 
 
-def carried_by(read: Read, sites: SiteIndex[Site], role: int) -> list[Site]:
-    """The sites under a read that its fragment carries, in the tumour (role 0) or the normal (1)."""
-    under = sites.under(read.reference_start, read.reference_end or 0)
-    return under and [site for site in under if site.is_in(read.query_name or "", role)]
+def carried_by(reads: np.ndarray, sites: SiteIndex[Site], roles: np.ndarray | None = None) -> Overlaps[Site]:
+    """The sites under each read that its fragment carries, in the tumour (role 0, the default) or normal."""
+    under = sites.under(reads)
+    haplotypes = np.array([site.haplotype for site in under.sites], np.int64)[under.numbers]
+    rivals = np.array([site.rival for site in under.sites], bool)[under.numbers]
+    fractions = np.array([site.fractions for site in under.sites]).reshape(-1, 2)
+    draws = chance(reads["fragment"][under.rows], haplotypes)
+    its_roles = 0 if roles is None else roles[under.rows]
+    return under.only(np.where(rivals, 1 - draws, draws) < fractions[under.numbers, its_roles])
 
 
 def plan_slips(sequence: Sequence, start: int, stop: int, scale: float, rng: random.Random) -> list[Site]:

@@ -1,7 +1,6 @@
 """A random reference and paired reads from it: for the demo, the tests and depths that real data lack."""
 
 import random
-from array import array
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,13 +8,15 @@ import numpy as np
 import pysam
 
 from varhone.files import PathArg, staged
-from varhone.genome.bases import decode
 from varhone.genome.reference import Reference, Stretch
 from varhone.genome.regions import Interval, Regions
 from varhone.reads.flags import PAIRED, PROPER_PAIR, REVERSE, SECOND_MATE
-from varhone.synth.bams import Read, sorted_bam
+from varhone.reads.records import MATCH
+from varhone.synth.bams import sorted_bam
+from varhone.synth.batches import Batch, new_batch
 from varhone.synth.drawing import Sequence, slippery_repeats
-from varhone.synth.editing import MARGIN, edit_read, edits_and_score
+from varhone.synth.editing import MARGIN, edits_and_scores
+from varhone.synth.editor import Editor, Traits
 from varhone.synth.planting import Site, SiteIndex, carried_by, plan_sites, plan_slips
 from varhone.synth.settings import Planting
 
@@ -60,22 +61,17 @@ def simulate_sample(
     `amplicons`, fragments are tiles of one length with fixed ends.
     """
     genome, rng = Reference(reference), random.Random(seed)
+    editor = Editor([Traits(is_long=False, gap_rate=0, tags=("NM", "AS"))], seed)
     with staged(Path(output)) as draft, sorted_bam(draft, genome.lengths, f"person{seed}", 1) as writer:
         for number, (contig, length) in enumerate(genome.lengths.items()):
-            stretch = genome.stretch(contig, -MARGIN, length + MARGIN)
+            stretch = genome.stretch(contig, -MARGIN - read_length, length + MARGIN + read_length)
             sites = SiteIndex(
                 [(contig, 0, length)], lambda span: _germline_and_slips(genome, span, slippage, rng)
             )
             generator = np.random.default_rng([seed, number])
             layout = _lay_out(length, depth, read_length, fragment_length, amplicons, generator)
-            for read in _reads(
-                writer.header, number, layout, stretch, read_length, hidden_error_rate, generator
-            ):
-                carried = carried_by(read, sites, 0)
-                if carried:
-                    edit_read(read, [site.variant for site in carried], stretch, rng)
-                read.set_tags(list(zip(("NM", "AS"), edits_and_score(read, stretch), strict=True)))
-                writer.add(read, ("NM", "AS"), bool(carried))
+            for batch in _reads(contig, number, layout, stretch, read_length, hidden_error_rate, generator):
+                writer.add_batch(editor.edit(batch, carried_by(batch.table, sites).as_changes(), stretch))
             writer.flush()
     return Path(output)
 
@@ -120,14 +116,14 @@ def _lay_out(
 
 
 def _reads(
-    header: pysam.AlignmentHeader,
-    contig: int,
+    contig: str,
+    number: int,
     layout: np.ndarray,
     stretch: Stretch,
     read_length: int,
     hidden_error_rate: float,
     generator: np.random.Generator,
-) -> Iterator[Read]:
+) -> Iterator[Batch]:
     for first in range(0, len(layout), _BATCH):
         rows = layout[first : first + _BATCH]
         shape = len(rows), read_length
@@ -141,13 +137,11 @@ def _reads(
         bases = stretch.codes[rows[:, [0]] - stretch.origin + np.arange(read_length)]
         wrong = generator.random(shape) < (10 ** (qualities / -10) + hidden_error_rate) * 4 / 3
         bases[wrong] = 1 << generator.integers(0, 4, wrong.sum())
-        for (start, fragment, flag, mate_start, size), codes, scores in zip(
-            rows.tolist(), bases, qualities, strict=True
-        ):
-            read = Read(header)
-            read.query_name, read.flag, read.mapping_quality = f"{contig}:{fragment}", flag, 60
-            read.reference_id = read.next_reference_id = contig
-            read.reference_start, read.next_reference_start, read.template_length = start, mate_start, size
-            read.query_sequence, read.cigartuples = decode(codes), [(pysam.CMATCH, read_length)]
-            read.query_qualities = array("B", scores.tobytes())
-            yield read
+        starts, fragments, flags, mate_starts, sizes = rows.T
+        names = [f"{number}:{fragment}" for fragment in fragments.tolist()]
+        batch = new_batch(contig, names, starts, np.array([(MATCH, read_length)]), bases, qualities)
+        table = batch.table
+        table["flag"], table["mapq"] = flags, 60
+        table["mate_contig"], table["mate_start"], table["template_length"] = number, mate_starts, sizes
+        table["tags"][:, :2] = edits_and_scores(batch.data, table, stretch)
+        yield batch

@@ -4,7 +4,6 @@ import logging
 import random
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,12 +17,14 @@ from varhone.genome.regions import Interval, Regions
 from varhone.genome.variants import Variant, normalise
 from varhone.somatic.inputs import Inputs, open_pair, open_single
 from varhone.somatic.rules import MIN_ALT_FRAGMENTS
-from varhone.synth.bams import Read, ReadPool, SortedWriter, by_contig, pair_bams, spans_of
+from varhone.synth.bams import ReadPool, SortedWriter, by_contig, pair_bams, spans_of
+from varhone.synth.batches import Batch
 from varhone.synth.drawing import Sequence
-from varhone.synth.editor import Editor, Traits, traits_of
-from varhone.synth.hiding import MIN_FRAGMENTS, Hidden, is_noise, shows_any
+from varhone.synth.editor import Editor, Traits, surroundings, traits_of
+from varhone.synth.hashing import chance, salt_of
+from varhone.synth.hiding import MIN_FRAGMENTS, Hidden, is_noise, showing
 from varhone.synth.pair import PairFolder, write_labels
-from varhone.synth.planting import CLEAR_OF_INDELS, Site, SiteIndex, carried_by, chance, plan_sites
+from varhone.synth.planting import CLEAR_OF_INDELS, Site, SiteIndex, carried_by, plan_sites
 from varhone.synth.settings import DEFAULT_PLANTING, Planting
 from varhone.synth.survey import MIN_DEPTH, Allele, survey
 
@@ -62,7 +63,7 @@ def spike(
     singles = _open_each(sample, pooled_with, reference, regions)
     genome, lengths = singles[0].reference, singles[0].tumor.lengths
     with staged_folder(output) as folder:
-        traits = [traits_of(single.tumor, genome, single.regions) for single in singles]
+        traits = [traits_of(single) for single in singles]
         if hide_noise and any(each.is_long for each in traits):
             _log.warning("warning: no noise is hidden in long reads, since nearly every one shows some")
             hide_noise = 0
@@ -73,11 +74,12 @@ def spike(
         pool = ReadPool([single.tumor for single in singles], genome, lengths)
         spans, done = list(spans_of(covered, lengths)), 0
         with pair_bams(folder, lengths, threads) as writers:
-            spiker = _Spiker(Editor(genome, traits, rng), writers, (tumor_share, normal_share), seed)
-            for contig, its_spans in by_contig(spans):
+            spiker = _Spiker(genome, Editor(traits, seed), writers, (tumor_share, normal_share), seed)
+            for _, its_spans in by_contig(spans):
                 sites, hidden = SiteIndex(its_spans, plan.sites), SiteIndex(its_spans, plan.hidden)
                 for span in its_spans:
-                    spiker.rewrite(pool.fetch(span), contig, sites, hidden if hide_noise else None)
+                    for batch in pool.batches(span):
+                        spiker.rewrite(batch, sites, hidden)
                     plan.judge(sites.pop_before(span[2]), writers[_NORMAL].withdrawn)
                     hidden.pop_before(span[2])
                     done += 1
@@ -118,12 +120,12 @@ def _survey(
     noise = [a for a in surveys[0].alleles if finds_noise and is_noise(a.first) and a.variant not in real]
     # Were noise avoided too, its contexts would hold only negatives, and a model would learn to ignore them.
     noisy = {allele.variant for allele in noise}
-    avoided = Regions(_surroundings(allele) for allele in common if allele.variant not in noisy)
+    avoided = Regions(_clearance(allele) for allele in common if allele.variant not in noisy)
     covered = Regions(interval for found in surveys for interval in found.covered)
     return covered, covered.without(avoided), noise
 
 
-def _surroundings(allele: Allele) -> Interval:
+def _clearance(allele: Allele) -> Interval:
     contig, start, stop = allele.interval
     clear = CLEAR_OF_INDELS * allele.variant.is_indel
     return contig, max(start - clear, 0), stop + clear
@@ -169,11 +171,9 @@ class _Plan:
         """To be asked after the span's sites."""
         return self._hidden.pop(span)
 
-    def judge(self, sites: list[Site], withdrawn: set[str | None]) -> None:
+    def judge(self, sites: list[Site], withdrawn: set[int]) -> None:
         for site in sites:
-            site.carriers[_NORMAL].difference_update(
-                [name for name in site.carriers[_NORMAL] if name in withdrawn]
-            )
+            site.carriers[_NORMAL].difference_update(site.carriers[_NORMAL] & withdrawn)
             called = normalise(site.variant, self.reference)[0] if site.variant.is_indel else site.variant
             drowned = site.somatic and self._noise_fractions.get(called, 0) > site.fractions[_TUMOR]
             if drowned or site.is_unfair(self.min_fragments):
@@ -184,31 +184,25 @@ class _Plan:
 
 @dataclass(frozen=True)
 class _Spiker:
+    reference: Reference
     editor: Editor
     writers: list[SortedWriter]
     shares: tuple[float, float]
     seed: int
 
-    def rewrite(
-        self,
-        reads: Iterable[tuple[int, Read]],
-        contig: str,
-        sites: SiteIndex[Site],
-        hidden: SiteIndex[Hidden] | None,
-    ) -> None:
-        to_tumor, to_either = self.shares[_TUMOR], sum(self.shares)
-        for _, read in reads:
-            name = read.query_name or ""
-            draw = chance(name, self.seed)
-            if draw >= to_either:
-                continue
-            role = _TUMOR if draw < to_tumor else _NORMAL
-            carried = carried_by(read, sites, role)
-            if hidden and role == _NORMAL:
-                under = hidden.under(read.reference_start, read.reference_end or 0)
-                if under and shows_any(read, under):
-                    self.writers[role].withdrawn.add(name)
-            self.editor.edit(read, contig, [site.variant for site in carried])
-            for site in carried:
-                site.carriers[role].add(name)
-            self.writers[role].add(read, self.editor.tags, bool(carried))
+    def rewrite(self, batch: Batch, sites: SiteIndex[Site], hidden: SiteIndex[Hidden]) -> None:
+        draws = chance(batch.table["fragment"], salt_of("roles", self.seed))
+        kept = draws < sum(self.shares)
+        if not kept.any():
+            return
+        batch, roles = batch.only(kept), np.where(draws[kept] < self.shares[_TUMOR], _TUMOR, _NORMAL)
+        stretch, carried = surroundings(self.reference, batch), carried_by(batch.table, sites, roles)
+        columns = carried.numbers, roles[carried.rows], batch.table["fragment"][carried.rows]
+        for number, role, fragment in zip(*(column.tolist() for column in columns), strict=True):
+            carried.sites[number].carriers[role].add(fragment)
+        noise = hidden.under(batch.table)
+        in_normal = noise.only(roles[noise.rows] == _NORMAL)
+        self.writers[_NORMAL].withdrawn.update(showing(batch, in_normal, stretch))
+        batch = self.editor.edit(batch, carried.as_changes(), stretch)
+        for role, writer in enumerate(self.writers):
+            writer.add_batch(batch.only(roles == role))

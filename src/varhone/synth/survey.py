@@ -1,5 +1,7 @@
 """A quick look at real samples before reads are edited or mixed: where they have depth, and their alleles."""
 
+from bisect import bisect_left
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +37,7 @@ class Allele(NamedTuple):
     """The share of the first sample's reads whose alignment has exactly this allele."""
     first: Support
     second: Support
+    """Nil where one sample has both roles."""
 
     @property
     def interval(self) -> Interval:
@@ -72,16 +75,22 @@ def survey(inputs: Inputs, traits: Traits, threads: int, enough_fragments: float
     """`traits` are the first sample's. An allele in `enough_fragments` is listed whatever its fraction."""
     rules = _LONG_READ_RULES if traits.is_long else DEFAULT_RULES
 
+    is_single = inputs.normal is inputs.tumor
+    if is_single:  # a normal without contigs has no reads, so the sample is not read twice
+        inputs = replace(inputs, normal=replace(inputs.normal, lengths={}))
+
     def look(window: Window) -> tuple[list[Interval], list[Allele], np.ndarray]:
-        positions = np.arange(window.start, window.stop)
-        depths = np.stack([window.tumor.scan.depth(positions), window.normal.scan.depth(positions)])
-        covered = (depths.min(0) >= MIN_DEPTH) & inputs.regions.near(window.contig, positions)
+        samples = [window.tumor] if is_single else [window.tumor, window.normal]
+        depths = np.stack(
+            [_layers(window, each.scan.block_starts, each.scan.block_stops) for each in samples]
+        )
+        covered = (depths.min(0) >= MIN_DEPTH) & (_layers(window, *inputs.regions.on(window.contig).T) > 0)
         edges = window.start + np.flatnonzero(np.diff(covered, prepend=False, append=False))
         intervals = [(window.contig, start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
         return (
             intervals,
             _alleles(window, rules, _least_fraction(traits), enough_fragments),
-            depths[:, covered].sum(1),
+            depths.sum(1, where=covered),
         )
 
     intervals, alleles, bases = [], [], np.zeros(2)
@@ -92,6 +101,16 @@ def survey(inputs: Inputs, traits: Traits, threads: int, enough_fragments: float
     covered = Regions(intervals)
     first, second = (bases / max(covered.size, 1)).tolist()
     return Survey(covered, alleles, (first, second))
+
+
+def _layers(window: Window, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """At each of the window's positions, how many intervals lie over it. Both their ends are sorted."""
+    steps = np.zeros(window.stop - window.start, np.int64)
+    for edges, sign in ((starts, 1), (stops, -1)):
+        first, last = bisect_left(edges, window.start), bisect_left(edges, window.stop)
+        steps += sign * np.bincount(edges[first:last] - window.start, minlength=len(steps))
+        steps[0] += sign * first
+    return steps.cumsum()
 
 
 def _alleles(window: Window, rules: CandidateRules, fraction: float, enough_fragments: float) -> list[Allele]:
