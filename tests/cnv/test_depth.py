@@ -5,6 +5,7 @@ import numpy as np
 import pysam
 import pytest
 
+from tests.helpers import run_cli
 from tests.kernels.awkward import QUIRKS, make_pair
 from tests.kernels.bam_bytes import Record, write_bam, write_fasta
 from tests.kernels.test_stream import suits_cram
@@ -13,6 +14,7 @@ from varhone.cnv.depth_files import load_depth
 from varhone.cnv.measures import MIN_MAPQ
 from varhone.errors import InputError
 from varhone.execution import plan
+from varhone.execution.sheet import SamplesFailed
 from varhone.reads import depth as counting
 from varhone.reads import stream
 
@@ -197,3 +199,56 @@ def test_a_repeated_sample_and_a_wrong_output_name_are_refused(tmp_path):
         cnv_depth([bam, bam], tmp_path / "o.tsv", window=100)
     with pytest.raises(InputError, match=r"end it with \.tsv"):
         cnv_depth([bam], tmp_path / "b.bam", window=100)
+
+
+def write_sheet(folder, *names):
+    (folder / "sheet.csv").write_text("Sample ID,BAM\n" + "".join(f"{n.title()},{n}.bam\n" for n in names))
+    return folder / "sheet.csv"
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_bad_samples_of_a_sheet_do_not_stop_the_rest(tmp_path, caplog, threads):
+    small_bam(tmp_path / "build.bam", length=401)
+    small_bam(tmp_path / "a.bam")
+    small_bam(tmp_path / "mouse.bam", names=["NC_1"])
+    small_bam(tmp_path / "empty.bam", mapq=0)
+    small_bam(tmp_path / "b.bam", cigar=[("M", 30)])
+    reads = [Record(0, start, [("M", 10)], "") for start in range(300) for _ in range(10)]
+    data = bytearray(write_bam(tmp_path / "rotten.bam", {"chr1": "A" * 400}, reads).read_bytes())
+    data[-60] ^= 255  # in the last block of reads, which only counting reaches
+    (tmp_path / "rotten.bam").write_bytes(data)
+    (tmp_path / "rotten.bam.bai").touch()
+    sheet = write_sheet(tmp_path, "build", "lost", "a", "mouse", "rotten", "empty", "b")
+    bed = write_bed(tmp_path / "kit.bed", [("1", 100, 110), ("1", 120, 400)])
+    with pytest.raises(SamplesFailed, match=r"5 of its samples failed .*o\.tsv holds the other 2") as raised:
+        cnv_depth(output=tmp_path / "o.tsv", samples=sheet, targets=bed, threads=threads)
+    assert list(raised.value.failures) == ["Lost", "Build", "Mouse", "Rotten", "Empty"]
+    assert [line for line in caplog.messages if " failed: " in line] == [
+        f"sample {sample} failed: {error}" for sample, error in raised.value.failures.items()
+    ]
+    written = load_depth([tmp_path / "o.tsv"])
+    assert (written.samples, written.depth.tolist()) == (["A", "B"], [[1, 0], [1, 1]])
+
+
+@pytest.mark.parametrize(("names", "status"), [(["a"], 0), (["lost", "a"], 1)])
+def test_the_command_tells_by_its_status_whether_a_sample_failed(tmp_path, names, status):
+    small_bam(tmp_path / "a.bam")
+    sheet = write_sheet(tmp_path, *names)
+    run = run_cli("cnv", "depth", "--samples", sheet, "--window", 400, "-o", tmp_path / "o.tsv")
+    assert (run.returncode, run.stderr.count("sample Lost failed")) == (status, status)
+    assert load_depth([tmp_path / "o.tsv"]).samples == ["A"]
+
+
+@pytest.mark.parametrize(
+    ("names", "alignments", "complaint"),
+    [
+        (["lost"], [], "none is left to write"),
+        (["a", "./a"], [], "the file of 'A'"),
+        (["a"], ["a.bam"], "both alignments and a sample sheet"),
+    ],
+)
+def test_a_sheet_that_cannot_be_run_leaves_no_output(tmp_path, names, alignments, complaint):
+    small_bam(tmp_path / "a.bam")
+    with pytest.raises(InputError, match=complaint):
+        cnv_depth(alignments, tmp_path / "o.tsv", samples=write_sheet(tmp_path, *names), window=400)
+    assert not list(tmp_path.glob("*o.tsv*"))

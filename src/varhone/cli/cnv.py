@@ -25,8 +25,11 @@ Unknown = Annotated[Path | None, Option(help="BED of places where the truth may 
 
 @app.command()
 def depth(
-    alignments: Annotated[list[Path], Argument(help="Indexed BAM or CRAM files, one sample each.")],
     output: Annotated[Path, Option("--output", "-o", help="The cohort matrix: .tsv or .tsv.gz.")],
+    alignments: Annotated[list[Path] | None, Argument(help="Indexed BAMs or CRAMs, one sample each.")] = None,
+    samples: Annotated[
+        Path | None, Option(help="Or a sheet with columns sample and bam; bad samples do not stop the rest.")
+    ] = None,
     targets: Annotated[Path | None, Option(help="BED of the capture targets.")] = None,
     window: Annotated[int | None, Option(help="Or tile the genome with windows of this size.")] = None,
     reference: Fasta = None,
@@ -40,8 +43,8 @@ def depth(
     """
     with progress_bar("Counting") as progress:
         varhone.cnv_depth(
-            alignments, output, targets=targets, window=window, reference=reference, min_mapq=min_mapq,
-            measure=measure, threads=threads, progress=progress,
+            alignments or (), output, samples=samples, targets=targets, window=window, reference=reference,
+            min_mapq=min_mapq, measure=measure, threads=threads, progress=progress,
         )  # fmt: skip
     _log.info("wrote %s", output)
 

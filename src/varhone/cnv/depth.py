@@ -1,8 +1,12 @@
 """Depth by target from BAM and CRAM files."""
 
 import logging
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, lru_cache
 from itertools import product
 from pathlib import Path
 
@@ -15,6 +19,7 @@ from varhone.cnv.measures import MEASURES, MIN_MAPQ, Measure
 from varhone.cnv.targets import contig_names, read_targets, tile, with_gc
 from varhone.errors import InputError, require_range
 from varhone.execution.plan import Part, plan_parts
+from varhone.execution.sheet import Column, Entry, SamplesFailed, read_sheet
 from varhone.execution.workers import Progress, run_in_order, thread_count
 from varhone.files import PathArg, check_output
 from varhone.genome.contigs import contig_key
@@ -25,13 +30,50 @@ from varhone.reads.depth import DepthCounter
 
 _Share = tuple[Part, np.ndarray]
 """A part, and the rows of the targets that overlap it."""
+_BAM = Column(
+    "bam",
+    ("cram", "bam file", "bam path", "cram file", "cram path", "bams", "crams", "bam/cram", "alignment",
+     "alignments", "path", "file", "file path", "file name"),
+)  # fmt: skip
 _log = logging.getLogger(__name__)
 
 
+class _Failures:
+    """A bad sample of a sheet is reported and left out. Without a sheet, it ends the run."""
+
+    def __init__(self, sheet: PathArg | None) -> None:
+        self.sheet, self.errors = sheet, dict[str, InputError]()
+
+    @contextmanager
+    def of(self, sample: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.add(sample, error)
+
+    def add(self, sample: str, error: InputError) -> None:
+        if self.sheet is None:
+            raise error
+        if self.errors.setdefault(sample, error) is error:
+            _log.error("sample %s failed: %s", sample, error)
+
+    def spared(self, files: list[Alignments]) -> list[int]:
+        """The numbers of the files that have not failed. There must be some."""
+        numbers = [number for number, file in enumerate(files) if sample_of(file) not in self.errors]
+        if not numbers:
+            self.report("none is left to write")
+        return numbers
+
+    def report(self, outcome: str) -> None:
+        if self.sheet and self.errors:
+            raise SamplesFailed(self.sheet, self.errors, outcome)
+
+
 def cnv_depth(
-    alignments: Sequence[PathArg],
-    output: PathArg,
+    alignments: Sequence[PathArg] = (),
+    output: PathArg | None = None,
     *,
+    samples: PathArg | None = None,
     targets: PathArg | None = None,
     window: int | None = None,
     reference: PathArg | None = None,
@@ -44,7 +86,12 @@ def cnv_depth(
 
     `measure` is "reads" for the reads on each target or "mean" for its mean depth. `reference` adds GC.
     Raises InputError for bad input, and then leaves no output.
+
+    `samples` is a sheet with the columns sample and bam, in place of `alignments`. Its bad samples are left
+    out, and once the others are written SamplesFailed, an InputError, is raised with their `failures`.
     """
+    if output is None:
+        raise InputError("output", "is missing", "name the matrix to write")
     output, threads = Path(output), thread_count(threads)
     require_range("min_mapq", min_mapq, 0, 255)
     if measure not in MEASURES:
@@ -53,32 +100,69 @@ def cnv_depth(
         raise InputError(
             "depth", "needs either targets or a window size", "give one of --targets and --window"
         )
+    if bool(alignments) == (samples is not None):
+        cause = "has both alignments and a sample sheet" if alignments else "no alignments were given"
+        raise InputError("depth", cause, "give either BAM or CRAM files, or --samples")
     check_matrix_name(output)
-    check_output(output, [*alignments, targets, reference])
-    genome = None if reference is None else Reference(reference)
-    files = inspect_cohort(alignments, genome)
-    places = tile(files[0].lengths, window or 0) if targets is None else read_targets(targets)
-    cohort = count_depth(files, with_gc(places, genome), measure, min_mapq, threads, progress)
+    entries = [] if samples is None else _read_entries(samples)
+    check_output(output, [*alignments, *(each.files["bam"] for each in entries), samples, targets, reference])
+    genome, failures = None if reference is None else Reference(reference), _Failures(samples)
+    places = None if targets is None else read_targets(targets)
+    files = _inspect_entries(entries, genome, failures) if entries else inspect_cohort(alignments, genome)
+    places = with_gc(places or tile(files[0].lengths, window or 0), genome)
+    cohort = count_depth(files, places, measure, min_mapq, threads, progress, failures)
     write_matrix(output, cohort, measure, min_mapq)
+    failures.report(f"{output} holds the other {len(cohort.samples)}")
     return cohort
+
+
+def _read_entries(sheet: PathArg) -> list[Entry]:
+    entries, owners = read_sheet(sheet, [_BAM]), dict[str, Entry]()
+    for entry in entries:
+        if (first := owners.setdefault(os.path.realpath(entry.files["bam"]), entry)) is not entry:
+            cause = f"gives {entry.sample!r} the file of {first.sample!r}"
+            raise InputError(entry.source, cause, "give each sample its own file")
+    return entries
+
+
+def _inspect_entries(
+    entries: list[Entry], reference: Reference | None, failures: _Failures
+) -> list[Alignments]:
+    files = []
+    for entry in entries:
+        with failures.of(entry.sample):
+            files.append(replace(inspect(entry.files["bam"], reference), sample=entry.sample))
+    _require_one_build(files, failures)
+    return [files[number] for number in failures.spared(files)]
 
 
 def inspect_cohort(paths: Sequence[PathArg], reference: Reference | None) -> list[Alignments]:
     """Check that the files are sound, of different samples and of one build."""
-    if not paths:
-        raise InputError("depth", "no alignments were given", "give BAM or CRAM files")
-    files = [inspect(path, reference) for path in paths]
-    owners: dict[str, Path] = {}
-    seen: dict[str, tuple[int, Alignments]] = {}
+    files, owners = [inspect(path, reference) for path in paths], dict[str, Path]()
     for file in files:
         claim_samples(owners, [sample_of(file)], file.path)
-        for contig, length in file.lengths.items():
-            theirs, other = seen.setdefault(contig_key(contig), (length, file))
-            # hg19 and GRCh37 are one build with different mitochondria.
-            if length != theirs and other is not file and contig_key(contig) != "MT":
-                cause = f"contig {contig} has {length} bases, but {theirs} in {other.path}"
-                raise InputError(file.path, cause, "give reads that were aligned to one reference")
+    _require_one_build(files, _Failures(None))
     return files
+
+
+def _require_one_build(files: list[Alignments], failures: _Failures) -> None:
+    """The files at fault are those that differ from most, wherever they are listed."""
+    key_of = cache(contig_key)
+    votes: dict[str, Counter[int]] = defaultdict(Counter)
+    examples: dict[tuple[str, int], Alignments] = {}
+    for file in files:
+        for contig, length in file.lengths.items():
+            votes[key_of(contig)][length] += 1
+            examples.setdefault((key_of(contig), length), file)
+    usual = {key: lengths.most_common(1)[0][0] for key, lengths in votes.items()}
+    for file in files:
+        with failures.of(sample_of(file)):
+            for contig, length in file.lengths.items():
+                key = key_of(contig)
+                # hg19 and GRCh37 are one build with different mitochondria.
+                if length != usual[key] and key != "MT" and (other := examples[key, usual[key]]) is not file:
+                    cause = f"contig {contig} has {length} bases, but {usual[key]} in {other.path}"
+                    raise InputError(file.path, cause, "give reads that were aligned to one reference")
 
 
 def sample_of(file: Alignments) -> str:
@@ -92,34 +176,49 @@ def count_depth(
     min_mapq: int,
     threads: int,
     progress: Progress | None,
+    failures: _Failures | None = None,
 ) -> Cohort:
     """A target on a contig that a file lacks has no depth in that file, which is not a depth of zero."""
-    names = [contig_names(targets, file.lengths, file.path) for file in files]
+    failures, samples = failures or _Failures(None), list(map(sample_of, files))
+    names: dict[int, dict[str, str]] = {}
+    for number, file in enumerate(files):
+        with failures.of(samples[number]):
+            names[number] = contig_names(targets, file.lengths, file.path)
     parts = _plan(targets)
 
-    def new_worker() -> Callable[[tuple[int, _Share]], np.ndarray | float]:
+    def new_worker() -> Callable[[tuple[int, _Share]], np.ndarray | float | InputError]:
         counter = lru_cache(1)(lambda sample: DepthCounter(files[sample], min_mapq))
 
-        def count(task: tuple[int, _Share]) -> np.ndarray | float:
+        def count(task: tuple[int, _Share]) -> np.ndarray | float | InputError:
             sample, ((contig, start, stop), rows) = task
-            if contig not in names[sample]:
+            if contig not in names[sample] or samples[sample] in failures.errors:
                 return np.nan
             starts, ends = targets.starts[rows], targets.ends[rows]
-            reads, bases = counter(sample).count(names[sample][contig], start, stop, starts, ends)
+            try:
+                reads, bases = counter(sample).count(names[sample][contig], start, stop, starts, ends)
+            except InputError as error:
+                if failures.sheet is None:
+                    raise
+                counter.cache_clear()
+                return error  # raising it would stop the pool
             return reads if measure == "reads" else bases / (ends - starts)
 
         return count
 
-    depth, samples = np.zeros((len(files), len(targets)), np.float32), range(len(files))
+    depth = np.zeros((len(files), len(targets)), np.float32)
     results = zip(
-        product(samples, parts), run_in_order(new_worker, product(samples, parts), threads), strict=True
+        product(names, parts), run_in_order(new_worker, product(names, parts), threads), strict=True
     )
     for done, ((sample, (_, rows)), values) in enumerate(results, 1):
-        depth[sample, rows] += values
+        if isinstance(values, InputError):
+            failures.add(samples[sample], values)
+        else:
+            depth[sample, rows] += values
         if progress:
-            progress(done, len(files) * len(parts))
-    _report_empty(files, depth, min_mapq)
-    return Cohort(targets, [sample_of(file) for file in files], depth)
+            progress(done, len(names) * len(parts))
+    _report_empty(files, depth, min_mapq, failures)
+    kept = failures.spared(files)
+    return Cohort(targets, [samples[number] for number in kept], depth[kept] if failures.errors else depth)
 
 
 def _plan(targets: Targets) -> list[_Share]:
@@ -134,10 +233,12 @@ def _plan(targets: Targets) -> list[_Share]:
     return [(part, rows[targets.ends[rows] > part.start]) for part, rows in spanned]
 
 
-def _report_empty(files: list[Alignments], depth: np.ndarray, min_mapq: int) -> None:
-    empty = [file.path for file, row in zip(files, depth, strict=True) if not (row > 0).any()]
+def _report_empty(files: list[Alignments], depth: np.ndarray, min_mapq: int, failures: _Failures) -> None:
+    empty = [file for file, row in zip(files, depth, strict=True) if not (row > 0).any()]
     cause = f"has no read on any target (of MAPQ {min_mapq} or more, and not marked as a duplicate)"
-    if len(empty) == len(files):
-        raise InputError(empty[0], cause, "check that the targets are for these reads and their reference")
-    for path in empty:
-        _log.warning("%s: %s", path, cause)
+    remedy = "check that the targets are for these reads and their reference"
+    for file in empty:
+        if failures.sheet or len(empty) == len(files):
+            failures.add(sample_of(file), InputError(file.path, cause, remedy))
+        else:
+            _log.warning("%s: %s", file.path, cause)
