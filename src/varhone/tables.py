@@ -14,6 +14,7 @@ from varhone.files import PathArg, numbered_lines
 SEPARATORS = ("\t", ",", ";", " ")
 _LINES_BEFORE_HEADER = 20_000
 """GATK puts a whole sequence dictionary there."""
+_SUMMARY = re.compile(r"(.* |sub-?)?(totals?|sum|mean|median|average)( .*|:)?", re.IGNORECASE)
 _FORMULA = re.compile(r"'*[=+\-@]")
 
 
@@ -50,8 +51,15 @@ def plain_title(title: str) -> str:
     return re.sub(r"[\W_]", "", title.lower())
 
 
+def is_summary(label: str) -> bool:
+    """Whether a spreadsheet's user would put this beside a row of totals."""
+    return bool(_SUMMARY.fullmatch(label))
+
+
 def cell(value: object, missing: str = "NA") -> str:
     """A value as text, with fractions to four places."""
+    if isinstance(value, (str, int)):  # most cells are, and the abstract types are slow to test for
+        return str(value)
     if isinstance(value, Real) and not isinstance(value, Integral):
         return f"{float(value):z.4f}".rstrip("0").rstrip(".") if math.isfinite(value) else missing
     return missing if value is None else str(value)

@@ -266,3 +266,24 @@ def test_real_calls_start_and_end_on_target_edges(shared_data):
     assert {call.sample for call in calls} == set(header[4:])
     assert {call.start for call in calls} <= {int(row[1]) for row in rows}
     assert {call.end for call in calls} <= {int(row[2]) for row in rows}
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("chromosome start end gene log2 probes", "1 10 20 G -1 5", "Total 10 20  -1 5"),
+        ("chromosome start end gene log2 cn", "1 10 20 G -1 1", "AVERAGE: 10.5 20  -1 1"),
+        ("gene chromosome start end log2 cn", "G 1 10 20 -1 1", "Sum 1 10 20 -1 1"),
+        (HEADER, "Sum 1 10 20 DEL", "Subtotal 1 10 20"),
+        ("1 10 20 1 loss", "Total 10 20 1"),
+    ],
+)
+def test_a_spreadsheets_totals_are_no_call(tmp_path, caplog, lines):
+    calls = read_calls([write(tmp_path / "Sum.txt", *lines)])
+    assert [call[:5] for call in calls] == [("Sum", "1", 10, 20, "DEL")]
+    assert f"line {len(lines)}: {lines[-1].split()[0]!r} is left out as a summary" in caplog.text
+
+
+def test_a_summary_is_never_a_contig(tmp_path):
+    with pytest.raises(InputError, match="'Total' is not the name of a contig"):
+        read_calls([write(tmp_path / "a.tsv", HEADER, "S Total 10 20 DEL")])

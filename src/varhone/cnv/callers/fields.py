@@ -9,6 +9,7 @@ from varhone.cnv.calls import DEL, DUP, NO_CALL
 from varhone.errors import InputError
 from varhone.files import PathArg
 from varhone.genome.contigs import contig_key
+from varhone.tables import is_summary
 
 MISSING = ("", ".", "NA", "N/A", "NAN", "#N/A")
 KINDS = {
@@ -34,7 +35,7 @@ def located(path: PathArg, line: int) -> Iterator[str]:
 
 def contig_name(text: str) -> str:
     """pandas writes contig 2 as 2.0 once its column has held a gap."""
-    if text.upper() in MISSING or not re.fullmatch(r"[!-~]+", text) or text.startswith("#"):
+    if text.upper() in MISSING or not re.fullmatch(r"[!-~]+", text) or text[0] == "#" or is_summary(text):
         raise ValueError(f"{text[:40]!r} is not the name of a contig")
     return text.removesuffix(".0") if text[:-2].isdecimal() else text
 

@@ -1,19 +1,21 @@
 """Recognising a table of calls, and reading its rows as named fields."""
 
+import logging
 import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from varhone.cnv.callers.fields import located
+from varhone.cnv.callers.fields import KINDS, located
 from varhone.cnv.callers.layouts import TITLES, UNTITLED, Titled, Untitled
 from varhone.errors import InputError
 from varhone.files import numbered_lines
-from varhone.tables import SEPARATORS, open_table, plain_title, split_row, unescaped
+from varhone.tables import SEPARATORS, is_summary, open_table, plain_title, split_row, unescaped
 
 # A spreadsheet's #N/A or #REF! starts a damaged row, not a comment.
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|(track|browser)\s")
+_log = logging.getLogger(__name__)
 
 Row = tuple[int, dict[str, str]]
 
@@ -49,11 +51,13 @@ def titled_rows(path: Path, layouts: tuple[Titled, ...]) -> Rows | None:
                 continue
             if numbered is None:  # R and pandas write row numbers under no title
                 numbered = len(cells) == len(titles) + 1 and cells[0].isdecimal() and cells[-1] != ""
-            cells = cells[numbered:]
-            if any(cells[len(titles) :]):
+            row = _named(cells[numbered:], columns)
+            if _is_totals(path, number, cells, row):
+                continue
+            if any(cells[numbered + len(titles) :]):
                 with located(path, number):
-                    raise ValueError(f"has {len(cells)} fields, but the header has {len(titles)}")
-            yield number, _named(cells, columns)
+                    raise ValueError(f"has {len(cells) - numbered} fields, but the header has {len(titles)}")
+            yield number, row
 
     return Rows(layout, set(columns), rows())
 
@@ -64,13 +68,23 @@ def untitled_rows(path: Path) -> Rows | None:
             joined = "\t".join(split_row(first, separator))
             if layout := next((each for each in UNTITLED if each.row.match(joined)), None):
                 columns = {field: column for column, field in enumerate(layout.columns.split())}
-                rows = ((n, _named(split_row(line, separator), columns)) for n, line in content(path))
+                split = ((number, split_row(line, separator)) for number, line in content(path))
+                named = ((number, cells, _named(cells, columns)) for number, cells in split)
+                rows = ((n, row) for n, cells, row in named if not _is_totals(path, n, cells, row))
                 return Rows(layout, set(columns), rows)
     return None
 
 
 def _has_content(line: str) -> bool:
     return not _COMMENT.match(line) and bool(line.strip('",; \t'))
+
+
+def _is_totals(path: Path, number: int, cells: list[str], row: dict[str, str]) -> bool:
+    """A spreadsheet's sums look like a place and a copy number. A real call of sample Sum has a type."""
+    label = next(filter(None, cells), "")
+    if found := is_summary(label) and row.get("kind", "").strip("<>").lower() not in KINDS:
+        _log.warning("%s, line %d: %r is left out as a summary", path, number, label)
+    return found
 
 
 def _named(cells: list[str], columns: dict[str, int]) -> dict[str, str]:
