@@ -125,9 +125,8 @@ def scores_of(data, method, file=""):
     for name in COHORTS:
         cohort, expectation = opened(data / "data/cnv/test" / name)
         calls = read_calls([data / "data/cnv/test" / name / "calls" / file], cohort.samples)
-        described = [
-            describe(layout, cohort, expectation, cohort.samples.index(call.sample), call) for call in calls
-        ]
+        samples = [cohort.samples.index(call.sample) for call in calls]
+        described = describe(layout, cohort, expectation, samples, calls)
         with tempfile.TemporaryDirectory() as scratch:
             write_verdicts(
                 Path(scratch) / "x.tsv", list(polish(calls, described)), cohort.targets, cohort.samples

@@ -1,6 +1,6 @@
-"""Time and memory of polishing 10,000 calls in 200 simulated samples of 200,000 targets.
+"""Time and memory of polishing 200 to 2,000 simulated samples of 200,000 targets, with 50 calls each.
 
-python benchmarks/cnv_speed.py WORK
+python benchmarks/cnv_speed.py WORK     (WORK keeps about 1.5 GB of depth)
 
 The yardstick is `gzip -t` on the depth matrix: merely reading it. A second table gives the cost of a call
 to an imported DECoNT model of the published size, with random weights; `--decont` prints only that.
@@ -10,11 +10,13 @@ import argparse
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import chain
 from pathlib import Path
 
+import deflate
 import numpy as np
 from accuracy import print_table
-from speed import VARHONE, cost, medians
+from speed import VARHONE, cost
 
 import varhone
 from varhone.cnv.calls import DEL, CnvCall
@@ -24,25 +26,41 @@ from varhone.cnv.expectation import Expectation
 from varhone.cnv.levels import levels_of
 from varhone.cnv.scoring import CnvModel
 from varhone.cnv.targets import tile
+from varhone.files import staged
 from varhone.synth.cnvs import plant_cnvs
 from varhone.synth.cohorts import simulate_cohort, write_calls
 from varhone.synth.mock_callers import careless_calls
 
-API = "import sys, varhone; varhone.polish_cnv([sys.argv[1]], [sys.argv[2]], sys.argv[3])"
+API = "import sys, varhone; varhone.polish_cnv([sys.argv[1]], [sys.argv[2]], sys.argv[3], threads=1)"
+SIZES, API_SIZE, CALLS_A_SAMPLE = (200, 500, 1000, 2000), 500, 50
+AUTOSOMES = [str(number) for number in range(1, 20)]
 DECONT_CALLS = {"10 kb": 10_000, "100 kb": 100_000, "1 Mb": 1_000_000, "8.5 Mb": 8_501_000}
 
 
-def simulate(work):
+def simulate(folder, samples):
+    """One autosome is simulated, and stands for all 19: drawing and printing every number takes minutes."""
     generator = np.random.default_rng(1)
-    sizes = {**dict.fromkeys(map(str, range(1, 20)), 10_000), "X": 9_500, "Y": 500}
-    cohort, events = plant_cnvs(*simulate_cohort(200, sizes, 1), generator)
-    calls = careless_calls(cohort, events, 10_000, generator)
-    write_calls(work / "calls.tsv", calls)
-    write_calls(work / "one_calls.tsv", [call for call in calls if call.sample == cohort.samples[0]])
-    write_matrix(
-        work / "one.tsv.gz", Cohort(cohort.targets, cohort.samples[:1], cohort.depth[:1]), "reads", 0
-    )
-    write_matrix(work / "cohort.tsv.gz", cohort, "reads", 0)
+    cohort, events = plant_cnvs(*simulate_cohort(samples, {"1": 10_000, "X": 9_500, "Y": 500}, 1), generator)
+    calls = [
+        call._replace(contig=generator.choice(AUTOSOMES)) if call.contig == "1" else call
+        for call in careless_calls(cohort, events, CALLS_A_SAMPLE * samples, generator)
+    ]
+    write_calls(folder / "calls.tsv", calls)
+    write_calls(folder / "one_calls.tsv", [call for call in calls if call.sample == cohort.samples[0]])
+    write_tiled(folder / "one.tsv.gz", Cohort(cohort.targets, cohort.samples[:1], cohort.depth[:1]))
+    write_tiled(folder / "cohort.tsv.gz", cohort)
+
+
+def write_tiled(output, cohort):
+    write_matrix(plain := output.with_suffix(""), cohort, "reads", 0)
+    text = plain.read_bytes()
+    first, last = text.index(b"\n1\t"), text.index(b"\nX\t")
+    copies = (text[first:last].replace(b"\n1\t", f"\n{name}\t".encode()) for name in AUTOSOMES)
+    with staged(output) as draft, draft.open("wb") as file:
+        file.writelines(
+            deflate.gzip_compress(piece, 1) for piece in chain([text[:first]], copies, [text[last:]])
+        )
+    plain.unlink()
 
 
 def decont_rows(work):
@@ -66,37 +84,48 @@ def decont_rows(work):
         yield [title, *costs]
 
 
-def print_cohort_costs(work):
+def cohort_rows(work, samples):
+    (folder := work / f"cohort{samples}").mkdir(exist_ok=True)
     calls, depth, output, panel = (
-        work / name for name in ("calls.tsv", "cohort.tsv.gz", "polished.tsv", "kit.panel")
+        folder / name for name in ("calls.tsv", "cohort.tsv.gz", "polished.tsv", "kit.panel")
     )
     if not depth.exists():
         with ProcessPoolExecutor(1) as apart:  # children inherit this process's peak memory
-            apart.submit(simulate, work).result()
-    one = work / "one_calls.tsv", "--depth", work / "one.tsv.gz", "--panel", panel
+            apart.submit(simulate, folder, samples).result()
+    polish = VARHONE, "cnv", "polish", "--threads", 1, "-o", output
+    one = folder / "one_calls.tsv", "--depth", folder / "one.tsv.gz", "--panel", panel
     commands = {
         "`gzip -t`": ["gzip", "-t", depth],
-        "`cnv polish`, 10,000 calls": [VARHONE, "cnv", "polish", calls, "--depth", depth, "-o", output],
-        "the same through the API": [sys.executable, "-c", API, calls, depth, output],
+        "`cnv polish`": [*polish, calls, "--depth", depth],
+        **(
+            {"the same through the API": [sys.executable, "-c", API, calls, depth, output]}
+            if samples == API_SIZE
+            else {}
+        ),
         "`cnv panel`": [VARHONE, "cnv", "panel", depth, "-o", panel],
-        "`cnv polish`, one sample against that panel": [VARHONE, "cnv", "polish", *one, "-o", output],
+        "`cnv polish`, one sample against that panel": [*polish, *one],
     }
-    costs = medians(3, *(lambda command=command: cost(command) for command in commands.values()))
-    rows = (
-        [title, f"{own.cpu:.1f}", f"{own.cpu / costs[0].cpu:.1f}x", f"{own.megabytes:.0f}"]
-        for title, own in zip(commands, costs, strict=True)
-    )
-    print_table(["200 samples x 200,000 targets", "CPU s", "ratio", "peak MB"], *rows)
+    costs = list(map(cost, commands.values()))
+    for title, own in zip(commands, costs, strict=True):
+        yield [
+            f"{samples:,}",
+            title,
+            f"{own.cpu:.1f}",
+            f"{own.cpu / costs[0].cpu:.1f}x",
+            f"{own.megabytes:.0f}",
+        ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--decont", action="store_true")
+    parser.add_argument("--samples", type=int, nargs="+", default=SIZES)
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
     if not arguments.decont:
-        print_cohort_costs(arguments.work)
+        rows = (row for samples in arguments.samples for row in cohort_rows(arguments.work, samples))
+        print_table(["samples", "200,000 targets, one thread", "CPU s", "ratio", "peak MB"], *rows)
     print_table(["imported DECoNT model, CPU ms a call", *DECONT_CALLS], *decont_rows(arguments.work))
 
 

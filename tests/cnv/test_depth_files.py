@@ -2,12 +2,16 @@ import gzip
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.cnv.test_depth import rows_of
 from varhone.cnv import depth_rows
 from varhone.cnv.depth_files import load_depth
+from varhone.cnv.depth_parsing import plain_rows
 from varhone.cnv.targets import read_targets
 from varhone.errors import InputError
+from varhone.tables import SEPARATORS, Table
 
 NAN = np.nan
 PLACES = [("2", 10, 12), ("2", 12, 16), ("10", 0, 1)]
@@ -60,6 +64,8 @@ def reordered(text):
 SAVED = {
     "plain": lambda text: text,
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n"),
+    "old_mac": lambda text: text.replace("\n", "\r").rstrip(),
+    "late_comment": lambda text: text.replace("\n10", "\n# more\n10"),
     "csv": lambda text: text.replace("\t", ",").replace("3,NA", "3,") + ",,,,,\n",
     "quoted": lambda text: "".join('"' + row.replace("\t", '","') + '"\n' for row in text.splitlines()),
     "decimal_comma": lambda text: text.replace("\t", ";").replace(".5", ",5").replace(".25", ",25"),
@@ -115,6 +121,42 @@ def test_a_matrix_however_it_was_saved(write, monkeypatch, form, cells):
 def test_a_faulty_table_is_refused_by_name(write, old, new, complaint):
     with pytest.raises(InputError, match=f"m.tsv.*{complaint}"):
         load_depth([write("m.tsv", MATRIX.replace(old, new))])
+
+
+CELLS = st.one_of(
+    st.sampled_from(["", "NA", "nan", "1e+05", "1.5E-03", "1e+99", "7.", "0.12345678901234567"]),
+    st.integers(0, 10**6).map(str),
+    st.text("019.e+-NAn #,", max_size=4),
+)
+
+
+@given(st.lists(st.lists(CELLS, min_size=3, max_size=3), min_size=1, max_size=3), st.sampled_from(SEPARATORS))
+def test_the_quick_parser_declines_or_agrees_with_the_careful_one(cells, separator):
+    lines = [separator.join(row) for row in cells]
+    quick = plain_rows("\n".join(lines), np.arange(len(lines)), separator, 3, np.array([2, 1]), [0])
+    if all(cell.isdecimal() for row in cells for cell in row):
+        assert quick is not None
+    if quick is not None:
+        chunk = [(number, line.strip()) for number, line in enumerate(lines) if line]
+        careful = depth_rows._careful_rows("m", chunk, Table(list("abc"), separator, iter(())), [2, 1], [0])
+        assert quick.numbers.tolist() == careful.numbers.tolist()
+        assert quick.labels[0].by_row() == careful.labels[0].by_row()
+        np.testing.assert_allclose(quick.values, careful.values, rtol=1e-14)
+
+
+def test_a_wide_shuffled_matrix_is_put_in_order_and_a_late_fault_gets_its_line(write, monkeypatch):
+    monkeypatch.setattr(depth_rows, "_CELLS_AT_ONCE", 1000)
+    depth, samples = np.arange(200 * 50).reshape(200, 50), [f"S{number}" for number in range(200)]
+    order = np.random.default_rng(1).permutation(50)
+    rows = [" ".join(map(str, [1, row, row + 1, *depth[:, row]])) for row in order]
+    table = "|".join(["chrom start end " + " ".join(samples), "", *rows])
+    places = [("1", row, row + 1) for row in range(50)]
+    assert_cohort(load_depth([write("m.tsv.gz", table)]), samples, depth, places)
+    with pytest.raises(InputError, match="line 52: S199 is"):
+        load_depth([write("m.tsv.gz", table + "x")])
+    (cut := write("m.tsv.gz", table)).write_bytes(cut.read_bytes()[:-9])
+    with pytest.raises(InputError, match="not a whole gzip file"):
+        load_depth([cut])
 
 
 def test_binary_and_truncated_files_are_refused(write, tmp_path):

@@ -347,3 +347,13 @@ def test_real_callers_calls_on_real_depth(shared_data, tmp_path):
     )
     assert evaluation.scores[1].true_kept > 0.97
     assert evaluation.scores[1].false_dropped > 0.85
+
+
+def test_verdicts_depend_on_neither_the_threads_nor_the_other_calls(tmp_path):
+    lab = Lab(tmp_path, 40)
+    draws = np.random.default_rng(1).integers([40, X - 100, 99], size=(2100, 3)).tolist()
+    calls = [lab.call(sample, first, DEL, size + 1) for sample, first, size in draws]
+    alone, written = lab.polish(*calls, threads=1).verdicts, (tmp_path / "polished.tsv").read_bytes()
+    assert lab.polish(*calls, threads=3).verdicts == alone
+    assert (tmp_path / "polished.tsv").read_bytes() == written
+    assert lab.polish(*calls[:3]).verdicts == alone[:3]

@@ -15,7 +15,7 @@ from varhone.cnv.cohort import Cohort, Targets
 from varhone.cnv.depth_formats import NotDepth, open_depth
 from varhone.cnv.depth_rows import gather
 from varhone.cnv.depth_samples import claim_samples, is_deconts, sample_of_file
-from varhone.cnv.levels import Levels
+from varhone.cnv.levels import Panel
 from varhone.cnv.measures import MEASURES, MIN_MAPQ, Measure
 from varhone.cnv.projection import Projector
 from varhone.cnv.targets import read_targets, tile, united, with_gc
@@ -27,6 +27,7 @@ from varhone.genome.contigs import contig_key
 from varhone.genome.reference import Reference
 
 _INDEXES = {".bai", ".crai", ".csi", ".tbi", ".fai", ".gzi"}
+_CELLS_AT_ONCE = 1 << 18
 _SAMBAMBA_MIN_MAPQ = 1
 _LEAST_SHARED = 0.1
 """Targets of another build meet fewer than this share of a file's by chance."""
@@ -38,7 +39,7 @@ def load_depth(
     *,
     targets: PathArg | None = None,
     reference: PathArg | None = None,
-    like: Levels | None = None,
+    like: Panel | None = None,
     window_counts: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -61,7 +62,7 @@ def load_depth(
         if progress and not alignments:
             progress(done, len(tables))
     if alignments:
-        # Imported late: tables alone should not wait for numba.
+        # Imported late: tables alone should not wait for the readers of alignments.
         from varhone.cnv.depth import count_depth, inspect_cohort
 
         places, inspected = (
@@ -176,9 +177,10 @@ def _read_table(
 
 def _apparent_measure(depth: np.ndarray) -> Measure | None:
     """Counts are whole numbers. Zeros alone could be either."""
-    if any((np.floor(sample) < sample).any() for sample in depth):
+    pieces = np.array_split(depth.ravel("K"), depth.size // _CELLS_AT_ONCE + 1)
+    if any((np.floor(piece) < piece).any() for piece in pieces):
         return "mean"
-    return "reads" if any((sample > 0).any() for sample in depth) else None
+    return "reads" if any((piece > 0).any() for piece in pieces) else None
 
 
 def _check_coverage(path: Path, projected: Cohort, rows: int, targets: PathArg | None) -> None:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from varhone.cnv.depth_matrix import stated_measure
-from varhone.cnv.depth_rows import Block, Rows, block_of, numeric_rows
+from varhone.cnv.depth_parsing import Labels, Rows
+from varhone.cnv.depth_rows import Block, Stack, block_of, numeric_rows
 from varhone.cnv.depth_samples import sample_of_file
 from varhone.cnv.measures import Measure
 from varhone.cnv.targets import bed_rows
@@ -92,7 +93,7 @@ def _blocks(
     """Rows that begin contig, start, end. `origin` is the number of a contig's first base."""
     for rows in numeric_rows(path, table, [1, 2, *columns]):
         starts, ends = rows.values[:, :2].T
-        yield block_of(path, rows, samples, rows.labels, starts - origin, ends, rows.values[:, 2:])
+        yield block_of(path, rows, samples, rows.labels[0], starts - origin, ends, rows.values[:, 2:])
 
 
 def _matrix(path: Path, table: Table) -> DepthFile:
@@ -139,11 +140,11 @@ def _sambamba(path: Path, table: Table, measure: Measure = "mean") -> DepthFile:
     trimmed = Table(table.header[:3] + table.header[-kept:], table.separator, lines)
 
     def blocks() -> Iterator[Block]:
-        for rows in numeric_rows(path, trimmed, [1, 2, 3, 4]):
+        for rows in numeric_rows(path, trimmed, [1, 2, 3, 4], _with_sample(trimmed, "sampleName")):
             starts, ends, counts, means = rows.values.T
             depth = counts if measure == "reads" else means
-            block = block_of(path, rows, [], rows.labels, starts, ends, depth[:, None])
-            yield from _by_sample(path, trimmed, "sampleName", rows, block)
+            block = block_of(path, rows, [], rows.labels[0], starts, ends, depth[:, None])
+            yield from _by_sample(path, rows, block)
 
     return DepthFile(blocks(), measure)
 
@@ -151,26 +152,24 @@ def _sambamba(path: Path, table: Table, measure: Measure = "mean") -> DepthFile:
 def _sambamba_bases(path: Path, table: Table) -> DepthFile:
     def blocks() -> Iterator[Block]:
         gaps = [column for column, title in enumerate(table.header) if title in ("DEL", "REFSKIP")]
-        for rows in numeric_rows(path, table, [1, 2, *gaps]):
+        for rows in numeric_rows(path, table, [1, 2, *gaps], _with_sample(table, "SAMPLE")):
             places, depth = rows.values[:, 0], rows.values[:, 1] - rows.values[:, 2:].sum(axis=1)
-            block = block_of(path, rows, [], rows.labels, places, places + 1, depth[:, None])
-            yield from _by_sample(path, table, "SAMPLE", rows, block)
+            block = block_of(path, rows, [], rows.labels[0], places, places + 1, depth[:, None])
+            yield from _by_sample(path, rows, block)
 
     return DepthFile(blocks(), "mean", by_base=True, omits_zeros=True)
 
 
-def _by_sample(path: Path, table: Table, title: str, rows: Rows, block: Block) -> Iterator[Block]:
+def _with_sample(table: Table, title: str) -> list[int]:
+    return [0, table.header.index(title)] if title in table.header else [0]
+
+
+def _by_sample(path: Path, rows: Rows, block: Block) -> Iterator[Block]:
     """sambamba gives each sample rows of its own, and names it * if the reads do not."""
-    names = np.full(len(rows.lines), "*")
-    if title in table.header:
-        column = table.header.index(title)
-        names = np.array([split_row(line, table.separator)[column] for line in rows.lines])
-    for name in dict.fromkeys(names.tolist()):
-        own = np.flatnonzero(names == name)
-        contigs, samples = (
-            [block.contigs[row] for row in own],
-            [sample_of_file(path) if name == "*" else name],
-        )
+    names, codes = rows.labels[1] if rows.labels[1:] else Labels.of(["*"], len(rows.numbers))
+    for code, name in enumerate(names):
+        own, samples = np.flatnonzero(codes == code), [sample_of_file(path) if name == "*" else name]
+        contigs = block.contigs._replace(codes=block.contigs.codes[own])
         yield Block(samples, block.lines[own], contigs, block.starts[own], block.ends[own], block.values[own])
 
 
@@ -180,7 +179,7 @@ def _depth_of_coverage(path: Path, table: Table) -> DepthFile:
         raise NotDepth(path)
     samples = [table.header[column].removesuffix("_mean_cvg") for column in columns]
     blocks = (
-        block_of(path, rows, samples, *_intervals(rows.labels), rows.values)
+        block_of(path, rows, samples, *_intervals(rows.labels[0].by_row()), rows.values)
         for rows in numeric_rows(path, table, columns)
     )
     return DepthFile(blocks, "mean")
@@ -190,32 +189,33 @@ def _xhmm(path: Path, table: Table) -> DepthFile:
     """A row for each sample and a column for each target."""
 
     def blocks() -> Iterator[Block]:
-        samples, depths = [], []
+        samples, depths = [], Stack()
         for rows in numeric_rows(path, table, list(range(1, len(table.header)))):
-            samples += rows.labels
-            depths.append(rows.values.astype(np.float32))
+            samples += rows.labels[0].by_row()
+            depths.add(rows.values)
         if samples:
-            depth = np.concatenate(depths).T
-            header = Rows([1] * len(depth), [], [], depth)
+            depth = depths.array().T
+            header = Rows(np.ones(len(depth), int), [], depth)
             yield block_of(path, header, samples, *_intervals(table.header[1:]), depth)
 
     return DepthFile(blocks(), "mean")
 
 
-def _intervals(texts: list[str]) -> tuple[list[str], np.ndarray, np.ndarray]:
+def _intervals(texts: list[str]) -> tuple[Labels, np.ndarray, np.ndarray]:
     """From GATK's 1-based, inclusive contig:start-end or contig:position. NaN for anything else."""
     found = [_INTERVAL.fullmatch(text) for text in texts]
     spans = np.array([(one[2], one[3] or one[2]) if one else ("nan", "nan") for one in found], float)
-    return [one[1] if one else "" for one in found], spans[:, 0] - 1, spans[:, 1]
+    return Labels.of([one[1] if one else "" for one in found]), spans[:, 0] - 1, spans[:, 1]
 
 
 def _headerless(path: Path, targets: PathArg | None) -> DepthFile | None:
     """The files of mosdepth and CoNIFER, which only their numbers tell apart from a BED and each other."""
     lines = numbered_lines(path)
-    head = list(islice(lines, _ROWS_TO_JUDGE_BY))
+    head = list(islice(lines, 1))
     separator = next((one for one in SEPARATORS if head and _is_row(split_row(head[0][1], one))), None)
     if separator is None:
         return None
+    head += islice(lines, _ROWS_TO_JUDGE_BY - 1)
     rows, sample = [split_row(line, separator) for _, line in head], [sample_of_file(path)]
     width = len(rows[0])
     rows = [row for row in rows if len(row) == width and _is_row(row)]
@@ -239,9 +239,9 @@ def _conifer(path: Path, table: Table, targets: PathArg | None) -> Iterator[Bloc
     if targets is None:
         raise InputError(path, "numbers its targets without placing them", remedy)
     contigs, starts, ends = bed_rows(targets)
-    chunks = list(numeric_rows(path, table, [0, 1]))
+    chunks = list(numeric_rows(path, table, [0, 1], texts=()))
     values = np.concatenate([rows.values for rows in chunks])
     if not np.array_equal(values[:, 0], np.arange(len(contigs)) + 1):
         raise InputError(path, f"its {len(values)} probes are not the {len(contigs)} of {targets}", remedy)
     lines = np.concatenate([rows.numbers for rows in chunks])
-    yield Block([sample_of_file(path)], lines, contigs, starts, ends, values[:, 1:])
+    yield Block([sample_of_file(path)], lines, Labels.of(contigs), starts, ends, values[:, 1:])

@@ -1,33 +1,25 @@
 """The rows of a depth table: parsed in bulk, checked, and gathered into cohorts."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+import gzip
+import zlib
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from varhone.cnv.cohort import Cohort
+from varhone.cnv.depth_parsing import LARGEST, Labels, Rows, plain_rows
 from varhone.cnv.targets import LONGEST_CONTIG, build_targets
 from varhone.errors import InputError
 from varhone.files import PathArg
-from varhone.tables import Table, split_row
+from varhone.tables import Table, is_summary, split_row
 
-_CELLS_AT_ONCE = 1 << 19
-_LARGEST = 1e15
+_CELLS_AT_ONCE = 1 << 18
 _MISSING = {"", ".", "NA", "N/A", "#N/A"}
-_SUMMARIES = {"total", "sum", "mean", "average"}
-
-
-class Rows(NamedTuple):
-    """Some consecutive rows of a table."""
-
-    numbers: Sequence[int]
-    """Their line numbers."""
-    lines: Sequence[str]
-    labels: list[str]
-    """The first field of each."""
-    values: np.ndarray
-    """By row and chosen column: not negative, and NaN where missing."""
 
 
 class Block(NamedTuple):
@@ -35,7 +27,7 @@ class Block(NamedTuple):
 
     samples: list[str]
     lines: np.ndarray
-    contigs: list[str]
+    contigs: Labels
     starts: np.ndarray
     ends: np.ndarray
     values: np.ndarray
@@ -43,35 +35,68 @@ class Block(NamedTuple):
     gc: np.ndarray | None = None
 
 
-def numeric_rows(path: PathArg, table: Table, columns: list[int]) -> Iterator[Rows]:
-    while chunk := list(islice(table.lines, max(_CELLS_AT_ONCE // len(table.header), 1))):
-        rows = _plain_rows(chunk, table, columns) or _careful_rows(path, chunk, table, columns)
-        for row, column in np.argwhere((rows.values < 0) | (rows.values > _LARGEST))[:1]:
-            value = rows.values[row, column]
-            fault = "negative" if value < 0 else "too large"
-            cause = f"{table.header[columns[column]]} is {fault} ({value:g})"
-            raise InputError(
-                f"{path}, line {rows.numbers[row]}", cause, "give raw read counts or mean depths"
-            )
-        if rows.labels:
+class Stack:
+    """Rows piled into one float32 array. Joining a list of them at the end would take twice the memory."""
+
+    def __init__(self) -> None:
+        self._first, self._bytes = np.empty((0, 0), np.float32), bytearray()
+
+    def add(self, rows: np.ndarray) -> None:
+        rows = rows.astype(np.float32, copy=False)
+        if not len(self._first):
+            self._first = rows  # not copied, since it may be a whole file
+            return
+        self._bytes += b"" if self._bytes else self._first.tobytes()
+        self._bytes += rows.tobytes()
+
+    def array(self) -> np.ndarray:
+        if not self._bytes:
+            return self._first
+        return np.frombuffer(self._bytes, np.float32).reshape(-1, self._first.shape[1])
+
+
+def numeric_rows(path: Path, table: Table, columns: list[int], texts: Sequence[int] = (0,)) -> Iterator[Rows]:
+    """The numbers in `columns` and the text in `texts`. Reads line by line only from the first oddity on."""
+    if (first := next(table.lines, None)) is None:
+        return
+    layout = table.separator, len(table.header), np.array(columns), list(texts)
+    unread = yield from _rows_in_bulk(path, first[0], layout)
+    if unread is None:
+        return
+    lines = (line for line in chain([first], table.lines) if line[0] >= unread)
+    while chunk := list(islice(lines, max(_CELLS_AT_ONCE // len(table.header), 1))):
+        numbers, text = np.array([number for number, _ in chunk]), "\n".join(line for _, line in chunk)
+        rows = plain_rows(text, numbers, *layout) or _careful_rows(path, chunk, table, columns, texts)
+        if len(rows.numbers):
             yield rows
 
 
-def _plain_rows(chunk: list[tuple[int, str]], table: Table, columns: list[int]) -> Rows | None:
-    """The quick way, for rows as tools write them; None if any is unusual."""
-    numbers, lines = zip(*chunk, strict=True)
-    separator, gaps = table.separator, len(table.header) - 1
-    if any(line.count(separator) != gaps or line[0] == "#" for line in lines):
+def _rows_in_bulk(
+    path: Path, number: int, layout: tuple[str, int, np.ndarray, list[int]]
+) -> Generator[Rows, None, int | None]:
+    """Plain rows from line `number` on. Returns the first line left unread, if any is."""
+    opener = gzip.open if path.suffix.lower() in (".gz", ".bgz") else open
+    # Reading line by line will meet the same damage, and name it.
+    with (
+        suppress(UnicodeDecodeError, gzip.BadGzipFile, EOFError, zlib.error),
+        opener(path, "rt", encoding="utf-8-sig") as file,
+    ):
+        for _ in range(number - 1):
+            file.readline()
+        while text := file.read(4 * _CELLS_AT_ONCE) + file.readline():
+            numbers = number + np.arange(text.count("\n") + (text[-1] != "\n"))
+            if (rows := plain_rows(text, numbers, *layout)) is None:
+                return number
+            if len(rows.numbers):
+                yield rows
+            number += len(numbers)
         return None
-    numeric = [line.replace("NA", "nan") for line in lines]
-    try:
-        values = np.loadtxt(numeric, delimiter=separator, usecols=columns, comments=None, ndmin=2)
-    except ValueError:
-        return None
-    return Rows(numbers, lines, [line[: line.index(separator)].strip(' "') for line in lines], values)
+    return number
 
 
-def _careful_rows(path: PathArg, chunk: list[tuple[int, str]], table: Table, columns: list[int]) -> Rows:
+def _careful_rows(
+    path: PathArg, chunk: list[tuple[int, str]], table: Table, columns: list[int], texts: Sequence[int]
+) -> Rows:
     """Cell by cell: takes quotes, blanks and comments, and names what it cannot take."""
     chunk = [(number, line) for number, line in chunk if line[0] != "#" and line.strip(table.separator)]
     labels, values = [], np.empty((len(chunk), len(columns)))
@@ -80,9 +105,14 @@ def _careful_rows(path: PathArg, chunk: list[tuple[int, str]], table: Table, col
         if len(fields) != len(table.header):
             cause = f"has {len(fields)} columns, not {len(table.header)}"
             raise InputError(where, cause, "mend the line; write NA for a missing depth")
-        labels.append(fields[0])
+        labels.append([fields[column] for column in texts])
         values[row] = [_number(where, table, column, fields[column]) for column in columns]
-    return Rows([number for number, _ in chunk], [line for _, line in chunk], labels, values)
+    for row, column in np.argwhere((values < 0) | (values > LARGEST))[:1]:
+        value = values[row, column]
+        cause = f"{table.header[columns[column]]} is {'negative' if value < 0 else 'too large'} ({value:g})"
+        raise InputError(f"{path}, line {chunk[row][0]}", cause, "give raw read counts or mean depths")
+    numbers = np.array([number for number, _ in chunk])
+    return Rows(numbers, list(map(Labels.of, zip(*labels, strict=True))), values)
 
 
 def _number(where: str, table: Table, column: int, text: str) -> float:
@@ -100,7 +130,7 @@ def block_of(
     path: PathArg,
     rows: Rows,
     samples: list[str],
-    contigs: list[str],
+    contigs: Labels,
     starts: np.ndarray,
     ends: np.ndarray,
     values: np.ndarray,
@@ -108,48 +138,51 @@ def block_of(
     """Refuses a row whose place is not an interval."""
     sound = (starts >= 0) & (starts <= ends) & (ends < LONGEST_CONTIG)
     sound &= (np.floor(starts) == starts) & (np.floor(ends) == ends)
-    if not sound.all() or "" in contigs:
-        row = contigs.index("") if sound.all() else int(sound.argmin())
+    if "" in contigs.names:
+        sound &= contigs.codes != contigs.names.index("")
+    if not sound.all():
+        row = int(sound.argmin())
         cause = (
             "has a start after its end" if starts[row] > ends[row] else "has no proper contig, start and end"
         )
         raise InputError(f"{path}, line {rows.numbers[row]}", cause, "mend the line")
-    shared = {contig: contig for contig in contigs}  # one string a contig, not one a row
-    for label in (contig for contig in shared if contig.lower() in _SUMMARIES):
-        where = f"{path}, line {rows.numbers[contigs.index(label)]}"
+    for label in filter(is_summary, contigs.names):
+        where = f"{path}, line {rows.numbers[contigs.by_row().index(label)]}"
         raise InputError(where, f"{label!r} is a summary, not a target", "remove the row")
-    places = list(map(shared.__getitem__, contigs)), starts.astype(np.int64), ends.astype(np.int64)
-    return Block(samples, np.array(rows.numbers), *places, values.astype(np.float32))
+    places = contigs, starts.astype(np.int64), ends.astype(np.int64)
+    return Block(samples, rows.numbers, *places, values.astype(np.float32, copy=False))
 
 
 def gather(path: PathArg, blocks: Iterable[Block]) -> list[Cohort]:
     """A cohort for each list of samples that the blocks name."""
-    groups: dict[tuple[str, ...], list[Block]] = {}
+    groups: dict[tuple[str, ...], tuple[list[Block], Stack]] = defaultdict(lambda: ([], Stack()))
     for block in blocks:
-        groups.setdefault(tuple(block.samples), []).append(block)
-    return [cohort for group in groups.values() if len((cohort := _cohort_of(path, group)).targets)]
+        places, values = groups[tuple(block.samples)]
+        values.add(block.values)
+        places.append(block._replace(values=np.empty(0), gc=None if block.gc is None else block.gc.copy()))
+    cohorts = (_cohort_of(path, places, values.array()) for places, values in groups.values())
+    return [cohort for cohort in cohorts if len(cohort.targets)]
 
 
-def _cohort_of(path: PathArg, blocks: list[Block]) -> Cohort:
+def _cohort_of(path: PathArg, blocks: list[Block], values: np.ndarray) -> Cohort:
+    """`values` has the rows of all the blocks, and is put in order where it lies."""
     targets, target_of_row = build_targets(
-        [contig for block in blocks for contig in block.contigs],
+        [contig for block in blocks for contig in block.contigs.by_row()],
         np.concatenate([block.starts for block in blocks]),
         np.concatenate([block.ends for block in blocks]),
         _gc_fractions(path, blocks),
     )
-    depth = np.empty((len(blocks[0].samples), len(targets)), np.float32)
-    placed = list(
-        zip(blocks, np.split(target_of_row, np.cumsum([len(b.lines) for b in blocks])), strict=False)
-    )
-    for block, columns in placed:
-        depth[:, columns[columns >= 0]] = block.values[columns >= 0].T
-    repeats = np.r_[np.bincount(target_of_row[target_of_row >= 0]) > 1, False]
-    for block, columns in placed:
-        for row in np.flatnonzero(repeats[columns]):
-            if not np.array_equal(depth[:, columns[row]], block.values[row], equal_nan=True):
-                cause = "gives a target that another line gives, with another depth"
-                raise InputError(f"{path}, line {block.lines[row]}", cause, "keep one row for each target")
-    return Cohort(targets, blocks[0].samples, depth)
+    rows, last_rows = np.flatnonzero(target_of_row >= 0), np.zeros(len(targets), int)
+    np.maximum.at(last_rows, target_of_row[rows], rows)
+    for row in rows[last_rows[target_of_row[rows]] != rows]:
+        if not np.array_equal(values[row], values[last_rows[target_of_row[row]]], equal_nan=True):
+            where = f"{path}, line {np.concatenate([block.lines for block in blocks])[row]}"
+            cause = "gives a target that another line gives, with another depth"
+            raise InputError(where, cause, "keep one row for each target")
+    moved = np.flatnonzero(last_rows != np.arange(len(targets)))
+    for stripe in np.array_split(values, values.shape[1] // 64 + 1, axis=1):
+        stripe[moved] = stripe[last_rows[moved]]
+    return Cohort(targets, blocks[0].samples, values[: len(targets)].T)
 
 
 def _gc_fractions(path: PathArg, blocks: list[Block]) -> np.ndarray | None:

@@ -5,10 +5,13 @@ reference, so its CNVs cannot explain themselves away; and all noise is measured
 so the unit and scale of depth do not matter.
 """
 
+import math
+from collections.abc import Collection
+
 import numpy as np
 
 from varhone.cnv.levels import Levels, autosomal
-from varhone.cnv.ploidy import normal_copies
+from varhone.execution.workers import run_in_order
 
 REFERENCES = 32
 FLOOR = 0.1
@@ -18,7 +21,7 @@ NOISIEST_VARIANCE = 0.8
 """Of a log2 ratio: about that of three expected reads."""
 FEWEST_TARGETS = 30
 _BLOCK, _BLOCKS = 2 * int(RUN_LENGTHS[-1]), 48
-_CHUNK = 8192
+_CELLS_AT_ONCE = 1 << 19
 _RIDGE = 20.0
 _OUTLYING = np.array([[2.5], [3.5]])
 
@@ -27,21 +30,16 @@ def log_ratio(ratio: np.ndarray | float) -> np.ndarray:
     return np.log2((ratio + FLOOR) / (1 + FLOOR))
 
 
-def as_ratio(logged: float) -> float:
-    return max((1 + FLOOR) * 2**logged - FLOOR, 0.0)
+def as_ratio(logged: np.ndarray) -> np.ndarray:
+    return np.maximum((1 + FLOOR) * 2**logged - FLOOR, 0.0)
 
 
 class Expectation:
-    """Fitted for all samples at once. Only those from `first_reference` on may serve as references."""
+    """Fitted for the `wanted` samples, by default all, and their references: the panel's, if there is one."""
 
-    def __init__(self, levels: Levels, first_reference: int = 0) -> None:
-        self.targets, self.sexes, self.values = levels.targets, levels.sexes, levels.values
-        self.copies = normal_copies(levels.targets, levels.build)
-        count = self.values.shape[1]
-        self._floor = np.concatenate([
-            FLOOR * _upper_quartile(self.values[first : first + _CHUNK, first_reference:]) + np.float32(0.002)
-            for first in range(0, len(self.values), _CHUNK)
-        ])  # fmt: skip
+    def __init__(self, levels: Levels, wanted: Collection[int] | None = None, threads: int = 1) -> None:
+        self._levels, self._floor, count = levels, _floors(levels, threads), len(levels.sexes)
+        self.targets, self.sexes, self.copies = levels.cohort.targets, levels.sexes, levels.copies
         self._lengths = np.clip(self.targets.ends - self.targets.starts, 50, 5000).astype(np.float32) / 200
         self.gc = np.nan_to_num(self.targets.gc - 0.48).astype(np.float32)
 
@@ -58,21 +56,15 @@ class Expectation:
 
         self.baseline = autosomal(self.copies)
         """The rows that define a sample's normal depth."""
-        rows = _spread_blocks(self.baseline)
-        logged = np.ascontiguousarray(self.logged(rows, np.arange(count)).T)
-        working = np.flatnonzero(np.isfinite(logged).mean(1) > 0.3)
-        distances = _distances(logged[working])
-        for sample, own in zip(working.tolist(), distances, strict=True):
-            eligible = (working >= first_reference) & (working != sample)
-            self._fit(sample, _nearest(logged, sample, working[eligible], own[eligible]), rows, logged)
+        self._fit_all(np.arange(count) if wanted is None else np.array(list(wanted), int), threads)
 
     def works(self, sample: int) -> bool:
         """Whether the sample has enough depth, on enough targets, for anything to be said of it."""
-        return bool(np.isfinite(self.noise[sample, 0]))
+        return math.isfinite(self.noise[sample, 0])
 
     def logged(self, rows: np.ndarray, samples: np.ndarray) -> np.ndarray:
-        """By target and sample."""
-        return np.log2(self.values[rows[:, None], samples] + self._floor[rows, None])
+        """For each pair of a row and a sample, which broadcast together."""
+        return np.log2(self._levels.at(rows, samples) + self._floor[rows])
 
     def level_and_centre(
         self, own: np.ndarray, others: np.ndarray, rows: np.ndarray
@@ -105,6 +97,26 @@ class Expectation:
         sampling = 1 / np.maximum(level, 1e-3)
         return np.array([np.ones_like(sampling), sampling, sampling / self._lengths[rows]])
 
+    def _fit_all(self, wanted: np.ndarray, threads: int) -> None:
+        rows = _spread_blocks(self.baseline)
+        logged = np.ascontiguousarray(np.log2(self._levels.on(rows) + self._floor[rows, None]).T)
+        working = np.flatnonzero(np.isfinite(logged).mean(1) > 0.3)
+        distances = _distances(logged[working])
+        may_serve = working >= (len(self._levels.cohort.samples) if self._levels.panel else 0)
+
+        def fit(place: int) -> np.ndarray:
+            sample = working[place]
+            eligible = may_serve & (working != sample)
+            references = _nearest(logged, sample, working[eligible], distances[place, eligible])
+            self._fit(sample, references, rows, logged)
+            return references
+
+        def fit_each(samples: np.ndarray) -> list[np.ndarray]:
+            places: list[int] = np.flatnonzero(np.isin(working, samples)).tolist()
+            return list(run_in_order(lambda: fit, places, threads))
+
+        fit_each(np.setdiff1d(np.concatenate([wanted, *fit_each(wanted)]), wanted))
+
     def _fit(self, sample: int, references: np.ndarray, rows: np.ndarray, logged: np.ndarray) -> None:
         count = self.reference_counts[sample] = len(references)
         self.references[sample, :count] = references
@@ -115,9 +127,7 @@ class Expectation:
             return
         live = live[_outside_large_events((logged[sample] - centre)[live])]
         rows, level, centre = rows[live], level[live], centre[live]
-        design = np.vstack(
-            [np.nan_to_num(others[:, live] - centre).clip(-2, 2), self.covariates(rows, level)]
-        )
+        design = np.vstack([_known_within_two(others.take(live, 1) - centre), self.covariates(rows, level)])
         observed, terms = logged[sample, live] - centre, self.noise_terms(rows, level)
 
         residual = observed - np.median(observed)
@@ -145,6 +155,24 @@ def _known_mean(values: np.ndarray, axis: int) -> np.ndarray:
     return np.where(known, values, 0).sum(axis) / np.maximum(known.sum(axis), 1).astype(np.float32)
 
 
+def _known_within_two(differences: np.ndarray) -> np.ndarray:
+    """Clips them, and zeroes the unknown ones, in place."""
+    differences[np.isnan(differences)] = 0
+    return differences.clip(-2, 2, out=differences)
+
+
+def _floors(levels: Levels, threads: int) -> np.ndarray:
+    """What is added to each target's levels before their logarithm."""
+
+    def of(rows: np.ndarray) -> np.ndarray:
+        references = levels.panel.values[rows] if levels.panel else levels.on(rows)
+        return FLOOR * _upper_quartile(references) + np.float32(0.002)
+
+    rows = np.arange(len(levels.cohort.targets))
+    chunks = np.array_split(rows, min(len(rows) * len(levels.sexes) // _CELLS_AT_ONCE + 1, len(rows)))
+    return np.concatenate(list(run_in_order(lambda: of, chunks, threads)))
+
+
 def _upper_quartile(values: np.ndarray) -> np.ndarray:
     """Of each row's known values: still a covered sample where most have lost the target."""
     ordered, known = np.sort(values, axis=1), np.isfinite(values).sum(1)  # NaN sorts last
@@ -161,7 +189,7 @@ def _spread_blocks(rows: np.ndarray) -> np.ndarray:
 
 def _distances(logged: np.ndarray) -> np.ndarray:
     """The variance of the difference between each two samples."""
-    centred = np.nan_to_num(logged - _known_mean(logged, 0)).clip(-2, 2)
+    centred = _known_within_two(logged - _known_mean(logged, 0))
     centred -= centred.mean(1, keepdims=True)
     products = centred @ centred.T / logged.shape[1]
     return products.diagonal()[:, None] + products.diagonal() - 2 * products

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from varhone.compiled import kernel
+from varhone.compiled import helper, kernel
 
 RATIOS = np.array([0, 0.5, 1, 1.5, 2])
 _NORMAL = 2
@@ -23,14 +23,30 @@ def carrier_shifts(
     state_shifts: np.ndarray,
     starts: np.ndarray,
 ) -> np.ndarray:
-    """Each sample's shift in log depth, from its mean and its residual: 0, or near one of `state_shifts`.
+    """By call, each sample's shift in log depth, from its mean and residual: 0, or near a state's shift."""
+    best, count = np.zeros(means.shape), means.shape[1]
+    scratch = np.zeros(count, np.int64), np.zeros(count), np.zeros(len(state_shifts))
+    for call in range(len(means)):
+        locus = means[call], residuals[call], variances[call], weights[call]
+        _fit_locus(locus, state_shifts, starts[call], scratch, best[call])
+    return best
 
-    Every guess in `starts` at the two-copy level is refined by sweeps over the samples; the best fit wins.
+
+@helper
+def _fit_locus(
+    locus: tuple[np.ndarray, ...],
+    state_shifts: np.ndarray,
+    starts: np.ndarray,
+    scratch: tuple[np.ndarray, ...],
+    best: np.ndarray,
+) -> None:
+    """Every guess in `starts` at the two-copy level is refined by sweeps over the samples; the best fit wins.
+
     That finds the level even when most samples are carriers. A NaN guess starts everyone as normal.
     """
-    count, kinds = len(means), len(state_shifts)
-    best, best_cost = np.zeros(count), np.inf
-    states, shifts, tally = np.zeros(count, np.int64), np.zeros(count), np.zeros(kinds)
+    means, residuals, variances, weights = locus
+    states, shifts, tally = scratch
+    count, kinds, best_cost = len(means), len(state_shifts), np.inf
     for start in starts:
         for state in range(kinds):
             tally[state] = _PRIOR_COUNTS[state]
@@ -69,4 +85,3 @@ def carrier_shifts(
             best_cost = cost
             for sample in range(count):
                 best[sample] = shifts[sample]
-    return best

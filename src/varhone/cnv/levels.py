@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,14 +18,55 @@ _LEAST_COVERED = 0.3
 
 
 @dataclass(frozen=True)
-class Levels:
+class Panel:
+    """Saved levels."""
+
     targets: Targets
     build: str
     values: np.ndarray
-    """float32, by target and sample. NaN where unknown, on Y in a female, and all over a failed sample."""
+    """float32, by target and sample."""
     sexes: np.ndarray
     measure: Measure | None
-    guessed_sexes: int = 0
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Of the cohort's samples and then the panel's. Worked out on request: a cohort may fit in memory once.
+
+    A level is float32, and NaN where unknown, on Y in a female, and all over a failed sample.
+    """
+
+    cohort: Cohort
+    typical: np.ndarray
+    """The depth of each of the cohort's samples on its typical target; NaN if it has failed."""
+    copies: np.ndarray
+    """The normal number, by sex and target."""
+    sexes: np.ndarray
+    guessed_sexes: int
+    panel: Panel | None
+
+    @cached_property
+    def _to_two_copies(self) -> np.ndarray:
+        return (2 / np.where(self.copies, self.copies, np.nan)).astype(np.float32)
+
+    def on(self, rows: np.ndarray) -> np.ndarray:
+        """By target and sample, for all samples."""
+        values = self.cohort.depth.T[rows] / self.typical
+        sexed = np.flatnonzero(self.copies[MALE, rows] != 2)
+        values[sexed] *= self._to_two_copies[self.sexes[: len(self.typical)], rows[sexed, None]]
+        return np.hstack([values, self.panel.values[rows]]) if self.panel else values
+
+    def at(self, rows: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        """For each pair of a row and a sample, which broadcast together."""
+        count = len(self.typical)
+        ours = np.minimum(samples, count - 1)
+        values = self.cohort.depth[ours, rows] / self.typical[ours]
+        values *= np.where(
+            self.sexes[ours] == MALE, self._to_two_copies[MALE, rows], self._to_two_copies[FEMALE, rows]
+        )
+        if self.panel:
+            return np.where(samples < count, values, self.panel.values[rows, np.maximum(samples - count, 0)])
+        return values
 
 
 def autosomal(copies: np.ndarray) -> np.ndarray:
@@ -33,12 +75,9 @@ def autosomal(copies: np.ndarray) -> np.ndarray:
     return rows if len(rows) else np.flatnonzero(copies[FEMALE] == copies[FEMALE].max())
 
 
-def scale(cohort: Cohort, build: str) -> tuple[np.ndarray, np.ndarray]:
-    """Depth by target and sample, in units of the sample's typical target; and the normal copies."""
-    copies = normal_copies(cohort.targets, build)
-    rows = autosomal(copies)
+def _typical_depths(cohort: Cohort, rows: np.ndarray) -> np.ndarray:
     rows = rows[:: len(rows) // 20_000 + 1]
-    sampled = cohort.depth[:, rows]
+    sampled = np.ascontiguousarray(cohort.depth[:, rows])
     # Windows cover mostly what was never captured, so a sample is measured against the better covered ones.
     covered = (sampled > 0).sum(1)
     typical = np.full(len(sampled), np.nan, np.float32)
@@ -46,30 +85,27 @@ def scale(cohort: Cohort, build: str) -> tuple[np.ndarray, np.ndarray]:
         least, middle, high = np.quantile(sampled[sample, sampled[sample] > 0], [0, 0.5, 0.97])
         nearly_empty = middle <= 2 * least and high < 10 * least and covered[sample] < 0.9 * len(rows)
         typical[sample] = np.nan if nearly_empty else middle
-    return np.divide(cohort.depth.T, typical, order="C"), copies
+    return typical
 
 
-def levels_of(cohort: Cohort, build: str, panel: Levels | None = None, sex: PathArg | None = None) -> Levels:
-    """The cohort's levels, followed by the panel's. `sex` is a table of the sexes that are known."""
-    values, copies = scale(cohort, build)
-    rows, count = np.flatnonzero(copies[MALE] == 1), len(cohort.samples)
-    scaled, given = values[rows], read_sexes(sex, cohort.samples)
+def levels_of(cohort: Cohort, build: str, panel: Panel | None = None, sex: PathArg | None = None) -> Levels:
+    """`sex` is a table of the sexes that are known."""
+    copies = normal_copies(cohort.targets, build)
+    typical, rows = _typical_depths(cohort, autosomal(copies)), np.flatnonzero(copies[MALE] == 1)
+    scaled, given = cohort.depth.T[rows] / typical, read_sexes(sex, cohort.samples)
     if panel:
         # Y is NaN in a panel's females, which is no loss: their sexes are given.
         scaled = np.hstack([scaled, panel.values[rows] * copies[:, rows][panel.sexes].T / 2])
         given = np.append(given, panel.sexes)
     is_x = copies[FEMALE, rows] == 2
     sexes, guessed = infer_sexes(scaled[is_x], scaled[~is_x], given)
-    normal = copies[:, rows][sexes[:count]].T
-    values[rows] *= 2 / np.where(normal, normal, np.nan)
-    if panel:
-        values = np.hstack([values, panel.values])
-    return Levels(cohort.targets, build, values, sexes, cohort.measure, int(guessed.sum()))
+    return Levels(cohort, typical, copies, sexes, int(guessed.sum()), panel)
 
 
-def report_sexes(levels: Levels, count: int) -> None:
-    """Tell the user what was made of the first `count` samples, where it matters."""
-    if levels.targets.on("X") or levels.targets.on("Y"):
+def report_sexes(levels: Levels) -> None:
+    """Tell the user what was made of the cohort's samples, where it matters."""
+    targets, count = levels.cohort.targets, len(levels.cohort.samples)
+    if targets.on("X") or targets.on("Y"):
         males = int((levels.sexes[:count] == MALE).sum())
         _log.info("took %d samples as female and %d as male", count - males, males)
     if levels.guessed_sexes:

@@ -10,7 +10,7 @@ from varhone.archives import DAMAGE, refuse_newer, unpacked_bytes
 from varhone.cnv.capture import captured
 from varhone.cnv.cohort import Targets
 from varhone.cnv.depth_files import load_depth
-from varhone.cnv.levels import Levels, levels_of, report_sexes
+from varhone.cnv.levels import Panel, levels_of, report_sexes
 from varhone.cnv.ploidy import choose_build
 from varhone.errors import InputError
 from varhone.execution.workers import Progress
@@ -20,6 +20,7 @@ from varhone.genome.sex import PARS
 FORMAT_VERSION = 1
 MOST_SAMPLES = 300
 """A sample uses its 32 nearest, so more would only make the file larger."""
+_ROWS_AT_ONCE = 2048
 _MOST_BYTES = 4 << 30
 
 
@@ -40,20 +41,22 @@ def cnv_panel(
     cohort = load_depth(depth, targets=targets, reference=reference, threads=threads, progress=progress)
     build, cohort = choose_build(build, cohort.targets), captured(cohort)
     levels = levels_of(cohort, build, sex=sex)
-    report_sexes(levels, len(cohort.samples))
-    working = np.flatnonzero(np.isfinite(levels.values).any(0))
+    report_sexes(levels)
+    working = np.flatnonzero(np.isfinite(levels.typical))
     if len(working) < 2:
         raise InputError(
             depth[0], f"has {len(working)} usable samples", "give at least 2, and best 20 or more"
         )
     kept = working[np.linspace(0, len(working) - 1, min(len(working), MOST_SAMPLES)).round().astype(int)]
-    values = np.minimum(levels.values[:, kept], np.finfo(np.float16).max).astype(np.float16)
+    values = np.empty((len(cohort.targets), len(kept)), np.float16)
+    for rows in np.array_split(np.arange(len(values)), len(values) // _ROWS_AT_ONCE + 1):
+        values[rows] = np.minimum(levels.at(rows[:, None], kept), np.finfo(np.float16).max)
     with staged(output) as draft, draft.open("wb") as file:
         saved = {
-            "build": levels.build,
+            "build": build,
             "values": values,
             "sexes": levels.sexes[kept],
-            **_columns(levels.targets),
+            **_columns(cohort.targets),
         }
         np.savez(file, panel_format_version=FORMAT_VERSION, measure=cohort.measure or "", **saved)
     return len(kept)
@@ -65,7 +68,7 @@ def _columns(targets: Targets) -> dict[str, np.ndarray]:
     }
 
 
-def load_panel(path: PathArg) -> Levels:
+def load_panel(path: PathArg) -> Panel:
     file = input_file(path)
     try:
         with zipfile.ZipFile(file) as archive:
@@ -77,7 +80,7 @@ def load_panel(path: PathArg) -> Levels:
                 saved["contigs"].tolist(), *(saved[name] for name in ("firsts", "starts", "ends", "gc"))
             )
             values, measure = saved["values"].astype(np.float32), saved["measure"].item() or None
-            panel = Levels(targets, str(saved["build"]), values, saved["sexes"], measure)
+            panel = Panel(targets, str(saved["build"]), values, saved["sexes"], measure)
         if panel.values.shape != (len(targets), len(panel.sexes)) or panel.build not in PARS:
             raise ValueError
     except DAMAGE:

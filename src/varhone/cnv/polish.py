@@ -13,17 +13,16 @@ from varhone.cnv.capture import captured
 from varhone.cnv.cohort import Cohort
 from varhone.cnv.depth_files import load_depth, target_difference
 from varhone.cnv.expectation import Expectation
-from varhone.cnv.levels import Levels, levels_of, report_sexes
+from varhone.cnv.levels import Panel, levels_of, report_sexes
 from varhone.cnv.measures import MEASURES
 from varhone.cnv.output import check_polished_name, write_verdicts
 from varhone.cnv.panel import load_panel
 from varhone.cnv.ploidy import SEX_NAMES, choose_build
 from varhone.cnv.scoring import CnvModel
 from varhone.errors import InputError, require_range
-from varhone.execution.workers import Progress
+from varhone.execution.workers import Progress, run_in_order, thread_count
 from varhone.files import PathArg, check_output
 
-_CALLS_AT_ONCE = 512
 _log = logging.getLogger(__name__)
 
 
@@ -65,7 +64,7 @@ def polish_cnv(
     itself alone. A call becomes NO-CALL unless a DEL or a DUP has at least `min_probability`: by default
     0.5, except that a model imported from DECoNT takes its likeliest class.
     """
-    output = Path(output)
+    output, threads = Path(output), thread_count(threads)
     require_range("min_probability", min_probability or 0, 0, 1)
     check_polished_name(output)
     check_output(output, [*call_files(calls), *depth, targets, panel, reference, model, sex])
@@ -88,8 +87,8 @@ def polish_cnv(
         levels = levels_of(replace(on_target, targets=saved.targets), saved.build, saved, sex)
     else:
         levels = levels_of(on_target, choose_build(build, cohort.targets), sex=sex)
-    report_sexes(levels, len(cohort.samples))
-    expectation = Expectation(levels, first_reference=len(cohort.samples) if saved else 0)
+    report_sexes(levels)
+    expectation = Expectation(levels, set(samples), threads)
     for sample in sorted(set(samples)):
         if not expectation.works(sample):
             _log.warning(
@@ -98,10 +97,13 @@ def polish_cnv(
                 "; the DECoNT model answers all the same" if scorer.is_imported else "",
             )
 
+    def judge(first: int) -> list[Verdict]:
+        batch = slice(first, first + scorer.calls_at_once)
+        return scorer.verdicts(cohort, expectation, samples[batch], found[batch], min_probability)
+
     verdicts: list[Verdict] = []
-    for first in range(0, len(found), _CALLS_AT_ONCE):
-        batch = slice(first, first + _CALLS_AT_ONCE)
-        verdicts += scorer.verdicts(cohort, expectation, samples[batch], found[batch], min_probability)
+    for judged in run_in_order(lambda: judge, range(0, len(found), scorer.calls_at_once), threads):
+        verdicts += judged
         if progress:
             progress(len(verdicts), len(found))
     write_verdicts(output, verdicts, cohort.targets, cohort.samples, reference)
@@ -129,7 +131,7 @@ def sample_numbers(calls: Sequence[CnvCall], cohort: Cohort) -> list[int]:
     return [numbers[call.sample] for call in calls]
 
 
-def _check_panel(cohort: Cohort, panel: Levels, build: str, panel_path: PathArg, depth_path: PathArg) -> None:
+def _check_panel(cohort: Cohort, panel: Panel, build: str, panel_path: PathArg, depth_path: PathArg) -> None:
     if build != panel.build:
         raise InputError(panel_path, f"was made for {panel.build}", f"make it again with --build {build}")
     if cohort.measure and panel.measure and cohort.measure != panel.measure:

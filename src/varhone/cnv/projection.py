@@ -24,8 +24,7 @@ class Projector:
         self._reach, self._lengths = np.maximum.accumulate(self._ends), targets.ends - targets.starts
 
     def _origins_of(self, contigs: list[str]) -> np.ndarray:
-        origins = {name: (self.targets.on(name) or [-1])[0] * LONGEST_CONTIG for name in set(contigs)}
-        return np.fromiter(map(origins.__getitem__, contigs), np.int64)
+        return np.array([(self.targets.on(name) or [-1])[0] * LONGEST_CONTIG for name in contigs], np.int64)
 
     def _overlaps(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each pair of a row and a target that overlap, and by how many bases."""
@@ -50,6 +49,10 @@ class Projector:
         rows, targets, bases = self._overlaps(origins + theirs.starts, origins + theirs.ends)
         same = (bases == lengths[rows]) & (bases == self._lengths[targets])
         copied, kept = rows[same], targets[same]
+        gc = self.targets.gc.copy()
+        gc[kept] = theirs.gc[copied]
+        if len(kept) == len(theirs) == len(self.targets) and np.array_equal(copied, kept):
+            return Cohort(replace(self.targets, gc=gc), cohort.samples, cohort.depth)
         rows, targets, bases = (column[~np.isin(targets, kept)] for column in (rows, targets, bases))
         weights = bases * (self._lengths[targets] / lengths[rows] if measure == "reads" else 1)
         depth = np.empty((len(cohort.samples), len(self.targets)), np.float32)
@@ -58,8 +61,6 @@ class Projector:
             sums = self._total(targets, np.nan_to_num(values) * weights)
             ours[:] = self._average(sums, self._total(targets, bases * ~np.isnan(values)))
             ours[kept] = given[copied]
-        gc = self.targets.gc.copy()
-        gc[kept] = theirs.gc[copied]
         return Cohort(replace(self.targets, gc=gc), cohort.samples, depth)
 
     def project_bases(self, blocks: Iterable[Block], omits_zeros: bool) -> Cohort:
@@ -67,13 +68,16 @@ class Projector:
         totals: dict[str, np.ndarray] = {}
         named: set[int] = set()
         for block in blocks:
-            origins = self._origins_of(block.contigs)
-            named.update(np.unique(origins).tolist())
+            origins = self._origins_of(block.contigs.names)
+            named.update(origins[np.flatnonzero(np.bincount(block.contigs.codes))].tolist())
+            origins = origins[block.contigs.codes]
             rows, targets, bases = self._overlaps(origins + block.starts, origins + block.ends)
             values = block.values[rows, 0]
-            sums, covered = totals.setdefault(block.samples[0], np.zeros((2, len(self.targets))))
-            sums += self._total(targets, np.nan_to_num(values) * bases)
-            covered += self._total(targets, bases * ~np.isnan(values))
+            if block.samples[0] not in totals:
+                totals[block.samples[0]] = np.zeros((2, len(self.targets)))
+            sums, covered = totals[block.samples[0]]
+            np.add.at(sums, targets, np.nan_to_num(values) * bases)
+            np.add.at(covered, targets, np.where(np.isnan(values), 0.0, bases))
         whole = self._lengths * np.isin(self._origins, list(named))
         depth = [self._average(sums, whole if omits_zeros else covered) for sums, covered in totals.values()]
         return Cohort(self.targets, list(totals), np.array(depth, np.float32))

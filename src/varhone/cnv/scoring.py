@@ -24,6 +24,8 @@ class CnvModel:
         model = load_model_for(TASK, LAYOUTS, path or CNV_MODEL)
         self.layout = model.layout
         self.is_imported = model.layout in decont.LAYOUTS
+        self.calls_at_once = 16 if self.is_imported else 1024
+        """A thread's share: enough to be worth handing over."""
         with usable(path or CNV_MODEL):
             # An imported model takes one call at a time, so that each costs only its own length.
             self.graph = Graph(model.graphs["network"], 1 if self.is_imported else BATCH)
@@ -37,10 +39,11 @@ class CnvModel:
         calls: Sequence[CnvCall],
         min_probability: float | None,
     ) -> list[Verdict]:
-        pairs = zip(samples, calls, strict=True)
+        """Thread-safe."""
+        described = describe(self.layout, cohort, expectation, samples, calls)
         if self.is_imported:
-            return [self._imported(cohort, expectation, *pair, min_probability) for pair in pairs]
-        described = [describe(self.layout, cohort, expectation, *pair) for pair in pairs]
+            each = zip(described, samples, calls, strict=True)
+            return [self._imported(cohort, seen, row, call, min_probability) for (seen, _), row, call in each]
         return judge(
             self.graph, calls, described, MIN_PROBABILITY if min_probability is None else min_probability
         )
@@ -48,13 +51,12 @@ class CnvModel:
     def _imported(
         self,
         cohort: Cohort,
-        expectation: Expectation,
+        seen: Evidence,
         sample: int,
         call: CnvCall,
         min_probability: float | None,
     ) -> Verdict:
         """The evidence is ours and the verdict the model's: it answers even where we see no usable depth."""
-        seen = evidence.describe(expectation, sample, call)[0]
         counts = decont.read_counts(cohort, sample, call)
         if counts is None:
             return _without_depth(call, seen)
@@ -65,13 +67,16 @@ class CnvModel:
 
 
 def describe(
-    layout: str, cohort: Cohort, expectation: Expectation, sample: int, call: CnvCall
-) -> tuple[Evidence, evidence.Inputs | None]:
+    layout: str, cohort: Cohort, expectation: Expectation, samples: Sequence[int], calls: Sequence[CnvCall]
+) -> list[evidence.Described]:
     """The evidence, and the inputs of a network with this layout. Training and polishing both use this."""
-    seen, inputs = evidence.describe(expectation, sample, call)
-    if inputs and layout == windows.LAYOUT:
-        inputs = windows.window_inputs(cohort, sample, call)
-    return seen, inputs
+    described = evidence.describe(expectation, samples, calls)
+    if layout != windows.LAYOUT:
+        return described
+    return [
+        (seen, inputs and windows.window_inputs(cohort, sample, call))
+        for (seen, inputs), sample, call in zip(described, samples, calls, strict=True)
+    ]
 
 
 def predict(graph: Graph, inputs: evidence.Inputs, ploidies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -84,7 +89,7 @@ def predict(graph: Graph, inputs: evidence.Inputs, ploidies: np.ndarray) -> tupl
 def judge(
     graph: Graph,
     calls: Sequence[CnvCall],
-    described: Sequence[tuple[Evidence, evidence.Inputs | None]],
+    described: Sequence[evidence.Described],
     min_probability: float,
 ) -> list[Verdict]:
     verdicts = [_without_depth(call, seen) for call, (seen, _) in zip(calls, described, strict=True)]

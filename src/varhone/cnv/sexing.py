@@ -92,7 +92,10 @@ def _by_y(on_x: np.ndarray, typical_x: np.ndarray, on_y: np.ndarray) -> np.ndarr
 
 def _lower_cluster(x: np.ndarray) -> float | None:
     """The level of the lower of two groups that lie a doubling apart, if there are such groups."""
-    near = abs(x[:, None] - x) < 0.25
-    doubled = abs(x - x[:, None] - 1) < 0.25
-    covered = (near.sum(1) + doubled.sum(1)) * doubled.any(1)
-    return float(x[covered.argmax()]) if covered.max() > max(near.sum(1).max(), 1) else None
+    ordered = np.sort(x)
+    near, doubled = (
+        np.searchsorted(ordered, middle + 0.25) - np.searchsorted(ordered, middle - 0.25, "right")
+        for middle in (x, x + 1)
+    )
+    covered = (near + doubled) * (doubled > 0)
+    return float(x[covered.argmax()]) if covered.max() > max(near.max(), 1) else None

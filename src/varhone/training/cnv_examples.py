@@ -63,10 +63,10 @@ def labelled(
 ) -> Iterator[tuple[Evidence, Example]]:
     """The judged and assessable ones among `calls`, which come with their part."""
     numbers = {name: number for number, name in enumerate(cohort.samples)}
-    for call, part in calls:
-        if (label := truth.label(call)) is None:
-            continue
-        seen, inputs = describe(layout, cohort, expectation, numbers[call.sample], call)
+    judged = [(call, part, label) for call, part in calls if (label := truth.label(call)) is not None]
+    chosen = [call for call, _, _ in judged]
+    described = describe(layout, cohort, expectation, [numbers[call.sample] for call in chosen], chosen)
+    for (call, part, label), (seen, inputs) in zip(judged, described, strict=True):
         if inputs:
             kind, copies = label[0], seen.ploidy if label[0] == NO_CALL else label[1]
             floats = {

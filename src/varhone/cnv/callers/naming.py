@@ -18,6 +18,8 @@ def stem(path: Path) -> str:
 
 def samples_in_name(path: Path, samples: Sequence[str]) -> list[str]:
     """The samples that stand as whole words in a file's name, but for those within a longer one."""
+    if stem(path) in samples:
+        return [stem(path)]
     name = _composed(path.name)
     # A number that follows makes another sample's name: S1_2 is not S1.
     found = [
