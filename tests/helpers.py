@@ -7,9 +7,11 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pysam
 
 import varhone
+from varhone.reads.aligner import BWA_MEM, NO_BAND, align_into
 
 
 class Record(NamedTuple):
@@ -36,6 +38,18 @@ def records(vcf):
 def run_cli(*arguments, **options):
     command = [Path(sys.executable).with_name("varhone"), *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def align(read, reference):
+    """Where the best local alignment starts, and its CIGAR, without the band that editing uses."""
+    steps, moves = (
+        np.empty((len(read) + len(reference) + 2, 2), np.int64),
+        np.empty((len(read), len(reference)), np.uint8),
+    )
+    start, count = align_into(
+        read, reference, BWA_MEM, False, NO_BAND, moves, np.empty((2, len(reference)), np.int64), steps
+    )
+    return start, [(operation, length) for operation, length in steps[:count][::-1].tolist() if length]
 
 
 def rewrite_bam(source, target, change_read=lambda read: None, change_header=lambda header: None):

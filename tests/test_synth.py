@@ -11,13 +11,12 @@ import pytest
 
 import varhone
 from tests.editing import edited_read
-from tests.helpers import rewrite_bam
+from tests.helpers import align, rewrite_bam
 from varhone.genome.bases import encode
 from varhone.genome.reference import Reference
 from varhone.genome.regions import Regions, load_regions
 from varhone.genome.variants import Variant, normalise
 from varhone.reads import stream
-from varhone.reads.aligner import align
 from varhone.reads.alignments import inspect
 from varhone.synth import bams
 from varhone.synth.artefacts import Ffpe, Motif, Oxidation, RandomErrors, Slippage, add_artefacts

@@ -3,10 +3,11 @@ import random
 
 import pytest
 
+from tests.helpers import align
 from tests.kernels.awkward import random_bases
 from tests.kernels.bam_bytes import OPERATIONS
 from varhone.genome.bases import encode
-from varhone.reads.aligner import BWA_MEM, MINIMAP2, align, align_whole
+from varhone.reads.aligner import BWA_MEM, MINIMAP2, align_whole
 
 
 def pair_score(first, second):

@@ -29,23 +29,12 @@ MINIMAP2 = Scores(2, 4, 4, 2)
 """Those for noisy reads, without the cheaper rate for gaps of over 20 bases."""
 
 
-def align(read: np.ndarray, reference: np.ndarray) -> tuple[int, Cigar]:
-    """Where in `reference` the best local alignment of `read` starts, and its CIGAR."""
-    return _start_and_cigar(read, reference, BWA_MEM, whole=False)
-
-
 def align_whole(read: np.ndarray, reference: np.ndarray, scores: Scores = MINIMAP2) -> Cigar:
     """The best CIGAR that uses every base of both. Either may be empty, and an end may be a gap."""
-    return _start_and_cigar(read, reference, scores, whole=True)[1]
-
-
-def _start_and_cigar(
-    read: np.ndarray, reference: np.ndarray, scores: Scores, whole: bool
-) -> tuple[int, Cigar]:
     steps = np.empty((len(read) + len(reference) + 2, 2), np.int64)
     moves, rows = np.empty((len(read), len(reference)), np.uint8), np.empty((2, len(reference)), np.int64)
-    start, count = align_into(read, reference, scores, whole, NO_BAND, moves, rows, steps)
-    return start, [(operation, length) for operation, length in steps[:count][::-1].tolist() if length]
+    _, count = align_into(read, reference, scores, True, NO_BAND, moves, rows, steps)
+    return [(operation, length) for operation, length in steps[:count][::-1].tolist() if length]
 
 
 @kernel

@@ -10,6 +10,7 @@ from varhone.somatic.census import Census
 from varhone.somatic.contexts import INDEL_SHAPE, MOST_COPIES, MOTIFS, NEARBY_COPIES, SNV_CLASSES
 from varhone.somatic.evidence import FRAGMENTS
 from varhone.somatic.fractions import (
+    FRACTIONS,
     MUTATIONS_PER_BASE,
     SOMATIC,
     distinct,
@@ -28,6 +29,8 @@ _CURVES = np.minimum(np.outer(_CURVE, 2.0 ** np.arange(-9, 3.1, 0.5)), _MOST_BY_
 """The rates tried, by copies and scale. Short repeats slip less than their limit suggests."""
 _SPREAD = 0.5
 _BY_SCALE = log_normal(_CURVES, _SPREAD)
+_POSSIBLE = FRACTIONS <= 0.35
+"""Even the worst repeat keeps its length in most copies."""
 _TELLING_COPIES = 11
 """In longer repeats PCR and instability give like fractions, so those cannot show slippage by themselves."""
 _REAL_SHAPES = np.array(
@@ -65,7 +68,7 @@ class Slippage:
         rates, priors = self.rates.ravel()[classes - SNV_CLASSES], self.priors.ravel()[classes - SNV_CLASSES]
         rows = np.flatnonzero(rates)
         fit = likelihoods(evidence[rows, ALT, FRAGMENTS], evidence[rows, :, FRAGMENTS].sum(1))
-        slipped = (1 - priors[rows]) * marginal(fit, log_normal(rates[rows], _SPREAD))
+        slipped = (1 - priors[rows]) * marginal(fit, log_normal(rates[rows], _SPREAD) * _POSSIBLE)
         log_odds = np.full(len(classes), np.inf)
         log_odds[rows] = np.log(priors[rows] * marginal(fit, SOMATIC)) - np.log(slipped)
         return log_odds
