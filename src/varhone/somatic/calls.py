@@ -136,7 +136,7 @@ def _best_views(candidates: np.ndarray, log_odds: np.ndarray, long_reads: bool) 
 
 def _belongs(variant: Variant, regions: Regions) -> bool:
     stop = variant.position + 1 if variant.is_indel else variant.stop
-    return any(regions.contains(variant.contig, position) for position in range(variant.position, stop))
+    return regions.overlaps(variant.contig, variant.position, stop)
 
 
 def _join_adjacent(calls: list[Call], window: Window) -> list[Call]:

@@ -67,7 +67,7 @@ def find_candidates(window: Window, tally: Tally, rules: CandidateRules, start: 
     reads = tally.sums[READS, rows]
     if window.read_type.is_long:
         pooled, leads = Lookalikes(scan.gaps).count(found["id"], growth(found))
-        reads = np.where(leads, np.maximum(pooled, reads), reads) * (found["length"] <= LONGEST_IN_LONG_READS)
+        reads = np.maximum(pooled, reads) * leads * (found["length"] <= LONGEST_IN_LONG_READS)
         found, indel, reads = (column[reads >= MIN_ALT_FRAGMENTS] for column in (found, indel, reads))
     fraction = reads / np.maximum(scan.depth(found["position"]), reads)
     as_snv = (fraction >= cutoffs.snv_min_fraction) | (reads >= cutoffs.snv_min_reads)

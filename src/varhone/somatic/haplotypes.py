@@ -24,7 +24,7 @@ from varhone.somatic.candidates import (
 )
 from varhone.somatic.consensus import consensus, preference
 from varhone.somatic.gaps import CODE_BITS, GAP, is_gap, note_gap
-from varhone.somatic.lookalikes import SHORTEST_BLURRED, blur, is_lookalike
+from varhone.somatic.lookalikes import SHORTEST_BLURRED, Lookalikes, blur, is_lookalike
 from varhone.somatic.realignment import ROOM
 from varhone.somatic.rules import MAX_MNV, ReadType
 from varhone.somatic.support import FLANK, diagonal
@@ -123,16 +123,19 @@ class _Refiner:
         indels, tumor = candidates[rows], self._tumor
         reads, ends = tumor.lookup(indels["id"])[READS], indels["position"] + 1 + spans[rows]
         if self._window.read_type.is_long:
-            suspect = indels["length"] >= SHORTEST_BLURRED
+            suspect = 2 * reads <= Lookalikes(self._gaps).count(indels["id"], growth(indels))[0]
         else:
             suspect = (reads >= 2) & np.isin(indels["id"], self._gaps["id"][self._gaps["in_cigar"] == 0])
 
-        recurrent = np.flatnonzero(tumor.sums[READS, :-1] >= 2)
+        enough = _READS_FOR_COMPLEX[self._window.read_type]
+        recurrent = np.flatnonzero(tumor.sums[READS, :-1] >= enough)
         recurrent = recurrent[~self._is_germline(tumor.ids[recurrent])]
         firsts, lasts = np.searchsorted(
             tumor.positions[recurrent], [indels["position"] - FLANK, ends + FLANK]
         )
-        for index in np.flatnonzero((reads >= 2) & (lasts - firsts >= 2)).tolist():
+        for index in np.flatnonzero(
+            (suspect | (reads >= enough)) & (lasts - firsts > (reads >= enough))
+        ).tolist():
             near = recurrent[firsts[index] : lasts[index]]
             others = tumor.ids[near[2 * tumor.sums[READS, near] >= reads[index]]]
             gaps = others[is_gap(others) & (others >> CODE_BITS != indels["position"][index])]

@@ -24,7 +24,7 @@ from varhone.somatic.rules import DEFAULT_RULES, MAX_MNV, CandidateRules, ReadTy
 from varhone.somatic.windows import PairWalker, Window
 
 Result = TypeVar("Result")
-_SAMPLED_READS = 2000
+_SAMPLED_READS = 100
 _BASES_TO_TELL_THE_PLATFORM = 300_000
 _NOISY = 0.03
 """Errors per base: HiFi and ONT R10 have fewer, R9 and CLR more."""

@@ -12,7 +12,7 @@ _PHRED = 10 / math.log(10)
 
 def qual(log_odds: float) -> float:
     """The Phred-scaled probability of not being somatic."""
-    return _PHRED * float(np.logaddexp(0, log_odds))
+    return _PHRED * (max(log_odds, 0) + math.log1p(math.exp(-abs(log_odds))))
 
 
 def log_odds_at(quality: float) -> float:

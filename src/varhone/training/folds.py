@@ -84,7 +84,7 @@ class Trainer:
                     Calibration(slope, shift - slope * drift),
                 )
         card["validation"] = {"folds": folds, **validation.scores(threshold)}
-        passing, reported = calibration(np.array([threshold, threshold - _NEAR_MISS]))
+        passing, reported = calibration(np.array([threshold, threshold - _NEAR_MISS])).tolist()
         thresholds = {"sieve_log_odds": trained.sieve_log_odds, **calibration._asdict()}
         thresholds |= {"pass_qual": qual(passing), "report_qual": qual(reported)}
         return Model(scoring.TASK, pool.layout.name, trained.graphs, thresholds, card)

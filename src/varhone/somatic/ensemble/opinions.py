@@ -70,4 +70,6 @@ class Opinions:
 
     def agreeing(self, opinions: np.ndarray) -> tuple[str, ...]:
         """The callers that passed one candidate."""
-        return tuple(self.callers[number].name for number in np.flatnonzero(opinions["verdict"] == PASSED))
+        return tuple(
+            caller.name for number, caller in enumerate(self.callers) if opinions[number]["verdict"] == PASSED
+        )
