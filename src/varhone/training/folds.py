@@ -24,7 +24,7 @@ _SIEVE_LOSS = {False: 0.01, True: 0.03}
 
 Planted variants are faint by design: those dropped are far too faint for the network to pass.
 """
-_NEAR_MISS = 5.0
+_NEAR_MISS = 7.0
 """How far below passing, in the network's own log odds, a record is still written."""
 _ENOUGH_FALSE_CALLS = 10
 """A threshold that rests on fewer would be noisier than the one that a tuned model inherits."""

@@ -15,15 +15,17 @@ _ROWS_AT_ONCE = 10_000
 _TYPICAL_ROWS = 200_000
 
 
-def evidence_weights(labels: np.ndarray) -> np.ndarray:
+def evidence_weights(labels: np.ndarray, long_reads: bool) -> np.ndarray:
     """Weights that gave the most sensitivity at a fixed false call rate, in cross-validation.
 
     Real errors in two or three fragments are few distinct sites, which a network learns by heart; beside a
     flood of planted variants that faint, it then trusts every new one. Variants that also show in the
-    normal need the opposite help.
+    normal need the opposite help, except in long reads, where that is mostly noise.
     """
     in_tumor, in_normal = labels["alt_fragments"].T
-    if_somatic = np.select([in_tumor <= 2, in_tumor == 3, in_normal > 0], [0.25, 0.6, 5], 1)
+    if_somatic = np.select(
+        [in_tumor <= 2, in_tumor == 3, in_normal > 0], [0.25, 0.6, 1 if long_reads else 5], 1
+    )
     return np.where(labels["somatic"], if_somatic, 2)
 
 
@@ -84,7 +86,7 @@ class Pool:
         types = np.where(somatic, self.labels["kind"], _NOT_SOMATIC).astype(np.int64)
         lengths = (np.minimum(self.labels["length"], 3) * somatic).astype(np.int64)
 
-        by_example = evidence_weights(self.labels) if recipe.weigh_by_evidence else 1
+        by_example = evidence_weights(self.labels, self.layout.long_reads) if recipe.weigh_by_evidence else 1
 
         def weights(classes: np.ndarray) -> np.ndarray:
             by_class = np.ones(4)
