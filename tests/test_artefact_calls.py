@@ -2,16 +2,22 @@
 
 import json
 
+import pysam
 import pytest
 
 import varhone
 from tests.helpers import record_lines, records, run_cli
 from tests.test_qual import FIRST_RELEASED
 from varhone.synth.artefacts import Ffpe, Motif, Oxidation, add_artefacts
+from varhone.synth.pair import PairFolder
 from varhone.synth.simulate import simulate_reference, simulate_sample
 from varhone.training import lab
 
 MOTIF = Motif("GGTA", "C", 0.15)
+
+
+def reads_in(pair):
+    return sum(int(pysam.view("-c", str(bam))) for bam in pair.files[:2])
 
 
 def true_and_false(pair, tumor, output, **options):
@@ -68,9 +74,10 @@ def test_a_real_pair_with_its_truth_tunes_a_tuned_model(pair, tmp_path):
 def test_a_tumour_and_its_normal_are_pooled_and_split_again(pair, tmp_path, monkeypatch):
     monkeypatch.setattr(lab, "_MOST_PAIRS", 0)
     files = {"tumor": pair.tumor, "normal": pair.normal, "reference": pair.reference}
-    model = varhone.train_somatic([], tmp_path / "lab.model", **files, epochs=1)
-    # The tumour's own variants now lie in both halves, so they are no more called than they are labelled.
-    assert model.card["validation"]["background"]["false"] <= 1
+    model = varhone.train_somatic([], tmp_path / "lab.model", **files, epochs=1, work_dir=tmp_path)
+    for folder in (made := list(tmp_path.glob("*.pair"))):
+        assert reads_in(PairFolder(folder)) == pytest.approx(reads_in(pair), rel=0.01)
+    assert len(made) == 6
     assert model.card["validation"]["snv"]["passed"] > 20
 
 

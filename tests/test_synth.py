@@ -89,16 +89,17 @@ def test_about_half_of_long_indels_are_complex(planned):
     assert sum(is_complex) / len(alleles) == pytest.approx(0.45, abs=0.1)
 
 
-def test_only_germline_changes_lie_beside_a_true_indel_and_the_reverse(planned):
+def test_no_two_true_changes_could_be_taken_for_one_event(planned):
     beside = collections.Counter()
     for plan in planned:
         for (left, first), (right, second) in itertools.pairwise(plan):
             if (first.is_indel or second.is_indel) and second.position - first.stop < 12:
-                assert not (left.somatic and right.somatic)
+                if left.somatic and right.somatic and left.rival == right.rival:
+                    assert second.position - first.stop > 5
                 if first.is_indel != second.is_indel:
                     indel, snv = (left, right) if first.is_indel else (right, left)
                     beside[indel.somatic, snv.somatic, snv.rival] += 1
-    assert set(beside) == {(somatic, not somatic, trans) for somatic in (0, 1) for trans in (0, 1)}
+    assert set(beside) == {(*somatic, trans) for somatic in ((0, 1), (1, 0), (1, 1)) for trans in (0, 1)}
 
 
 @pytest.mark.parametrize(

@@ -176,16 +176,22 @@ def plan_sites(
 
 
 def _neighbours(sequence: Sequence, indel: Site, planting: Planting, rng: random.Random) -> list[Site]:
-    """Now and then, a germline SNV just beside a somatic indel, or a somatic one beside a germline indel."""
+    """Now and then an SNV beside an indel, somatic or germline, but never as part of one event with it."""
     if not indel.variant.is_indel or rng.random() >= 0.35:
         return []
-    fractions, somatic = _draw_fractions(planting, rng)
+    (fractions, somatic), between = _draw_fractions(planting, rng), rng.randrange(NEARBY)
     acquired, inherited = (fractions, indel.fractions) if somatic else (indel.fractions, fractions)
     in_trans = rng.random() < 0.5
-    room = 1 - inherited[0] if in_trans else inherited[0]
-    if somatic == indel.somatic or inherited[1] < _HETEROZYGOUS or acquired[0] > room:
+    if somatic and indel.somatic:
+        if rng.random() < 0.7 or acquired[0] + inherited[0] > 1:
+            return []
+        if not in_trans:
+            fractions, between = indel.fractions, between + NEARBY + 2
+    elif (
+        inherited[1] < _HETEROZYGOUS or somatic == indel.somatic or acquired[0] > abs(in_trans - inherited[0])
+    ):
         return []
-    (first, reach), between = footprint(sequence, indel.variant), rng.randrange(NEARBY)
+    first, reach = footprint(sequence, indel.variant)
     snv = draw_snv(sequence, rng.choice([first - 1 - between, reach + between]), rng)
     return [Site(snv, fractions, somatic, indel.haplotype, rival=in_trans)] if snv else []
 
