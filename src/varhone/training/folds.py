@@ -10,8 +10,9 @@ import torch
 
 from varhone import __version__
 from varhone.models.file import Model
+from varhone.models.inference import usable
 from varhone.somatic import scoring
-from varhone.somatic.odds import Calibration, qual
+from varhone.somatic.odds import qual
 from varhone.training.examples import FOLDS
 from varhone.training.loop import Dataset, Trainable, export, fit
 from varhone.training.pool import Pool
@@ -77,12 +78,8 @@ class Trainer:
             old_threshold = (self.base.pass_log_odds - shift) / slope
             card["base_validation"] = Validation(pool, folds, before).scores(old_threshold)
             if false_per_mb * validation.megabases < _ENOUGH_FALSE_CALLS:
-                drift = self._drift(before, raw, old_threshold)
-                looser = np.log(max(false_per_mb, 1e-3) / self.base.file.card.get("false_per_mb", 1)) / slope
-                threshold, calibration = (
-                    old_threshold + drift - looser,
-                    Calibration(slope, shift - slope * drift),
-                )
+                allowed = max(false_per_mb, 1e-3) / self.base.file.card.get("false_per_mb", 1)
+                threshold, calibration = old_threshold - np.log(allowed) / slope, self.base.calibration
         card["validation"] = {"folds": folds, **validation.scores(threshold)}
         passing, reported = calibration(np.array([threshold, threshold - _NEAR_MISS])).tolist()
         thresholds = {"sieve_log_odds": trained.sieve_log_odds, **calibration._asdict()}
@@ -95,12 +92,6 @@ class Trainer:
         thresholds = model.thresholds | {"sieve_log_odds": trained.sieve_log_odds}
         return replace(model, graphs=trained.graphs, thresholds=thresholds)
 
-    def _drift(self, before: np.ndarray, after: np.ndarray, threshold: float) -> float:
-        """How far tuning moved the scores of the true variants that were closest to the threshold."""
-        true = np.flatnonzero(self.pool.labels["somatic"] & np.isfinite(before))
-        closest = true[np.argsort(abs(before[true] - threshold))[: len(true) // 5 + 1]]
-        return float(np.median(after[closest] - before[closest])) if len(closest) else 0.0
-
     def _train(self, fold: int) -> _Trained:
         pool, held_back = self.pool, self.pool.labels["fold"] == fold
         seen = pool.typical_statistics(~held_back)
@@ -108,7 +99,8 @@ class Trainer:
         if self.base:
             sieve, threshold = self.base.file.graphs["sieve"], self.base.sieve_log_odds
             sieve_log_odds = pool.sieve_log_odds(sieve, np.arange(len(held_back)))
-            network: Trainable = Tuned.from_graph(self.base.file.graphs["network"], seen)
+            with usable(self.base.path):
+                network: Trainable = Tuned.from_graph(self.base.file.graphs["network"], seen)
         else:
             untrained = Sieve(seen[:, : pool.layout.counts])
             sieve, _ = self._fit(untrained, pool.for_sieve(held_back), SIEVE_RECIPE, fold)

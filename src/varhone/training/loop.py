@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -35,10 +34,6 @@ class Trainable(torch.nn.Module):
 
     def loss(self, batch: Batch) -> torch.Tensor:
         raise NotImplementedError
-
-    def parameter_groups(self) -> list[dict[str, Any]]:
-        """For the optimizer. Each group learns at its `pace` times the recipe's rate."""
-        return [{"params": list(self.parameters()), "pace": 1.0}]
 
 
 @dataclass(frozen=True)
@@ -87,7 +82,7 @@ def fit(
         network.train()
         for step, batch in enumerate(batches):
             for group in optimizer.param_groups:
-                group["lr"] = group["pace"] * _learning_rate(recipe, len(losses) + (step + 1) / len(batches))
+                group["lr"] = _learning_rate(recipe, len(losses) + (step + 1) / len(batches))
             optimizer.zero_grad()
             loss_of(batch).backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
@@ -127,10 +122,8 @@ def _split(rows: np.ndarray, size: int) -> list[np.ndarray]:
 
 def _optimizer(network: Trainable, recipe: Recipe) -> torch.optim.Optimizer:
     if recipe.optimizer == "sgd":
-        return torch.optim.SGD(network.parameter_groups(), recipe.learning_rate, momentum=0.9)
-    return torch.optim.AdamW(
-        network.parameter_groups(), recipe.learning_rate, weight_decay=recipe.weight_decay
-    )
+        return torch.optim.SGD(network.parameters(), recipe.learning_rate, momentum=0.9)
+    return torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay)
 
 
 def _learning_rate(recipe: Recipe, epoch: float) -> float:

@@ -30,7 +30,7 @@ RECIPES = {
     ),
 }
 TUNING_RECIPE = Recipe(
-    "adamw", 1e-2, batch=256, epochs=8, patience=None, weight_decay=0.1, weigh_by_evidence=True
+    "adamw", 1e-2, batch=256, epochs=8, patience=None, weight_decay=0.01, weigh_by_evidence=True
 )
 SIEVE_RECIPE = Recipe("adamw", 1e-2, batch=512, epochs=10, patience=None, weight_decay=0.3)
 CNV_RECIPES = {

@@ -1,7 +1,6 @@
 """The somatic architectures, and the sieve that stands before them."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
@@ -98,18 +97,20 @@ def _tamed(statistics: Tensor) -> Tensor:
 
 
 class Tuned(Compact):
-    """A trained compact network that goes on learning slowly, and a new branch that learns a lab's artefacts.
+    """A trained compact network, and a new branch that learns a lab's artefacts.
 
     The branch sees the bases and strands that the rest is blind to. Its odds against an artefact cap those
     of being somatic, however many reads show the allele: so they hold at depths that tuning never saw.
+    The old weights stay fixed: even slow learning lost 2% of the true calls, and gained half as many.
     """
 
     inputs = ("matrix", "statistics", "motif")
-    _SLOW = 0.01
     _UNSUSPECTED = 9.0
+    _HARM = 4.0
 
     def __init__(self, statistics: np.ndarray) -> None:
         super().__init__(statistics)
+        self.requires_grad_(False)
         self.branch = nn.ModuleDict(
             {"motif": nn.Conv1d(VIEW, 32, 1), "numbers": nn.Linear(statistics.shape[1], 32)}
         )
@@ -123,16 +124,27 @@ class Tuned(Compact):
             raise ValueError(f"no weights for {missing}")
         return network
 
-    def parameter_groups(self) -> list[dict[str, Any]]:
-        old = [weights for name, weights in self.named_parameters() if not name.startswith("branch.")]
-        return [{"params": old, "pace": self._SLOW}, {"params": list(self.branch.parameters()), "pace": 1.0}]
+    def train(self, mode: bool = True) -> "Tuned":
+        """The old network always scores as it does in calling, and the branch has no training mode."""
+        return super().train(False)
 
     def forward(self, matrix: Tensor, statistics: Tensor, motif: Tensor) -> Tensor:  # type: ignore[override]
+        return self._capped(matrix, statistics, motif)[0]
+
+    def loss(self, batch: Batch) -> Tensor:
+        log_odds, cut = self._capped(*(batch[name] for name in self.inputs))
+        # Cross-entropy alone hardly minds a true variant's falling from 6 to 4, which is past the threshold.
+        harm = self._HARM * (cut * batch["somatic"]).mean()
+        return harm + functional.binary_cross_entropy_with_logits(log_odds, batch["somatic"], batch["weight"])
+
+    def _capped(self, matrix: Tensor, statistics: Tensor, motif: Tensor) -> tuple[Tensor, Tensor]:
+        """The log odds, and how much the cap took from them."""
         numbers = self.branch["numbers"](0.1 * self.standardise(_tamed(statistics)))
         on_each_strand = (self.branch["motif"](motif.transpose(1, 2)) + numbers[:, :, None]).relu()
         cap = self._UNSUSPECTED - self.branch["suspicion"](on_each_strand.amax(2))[:, 0]
         log_odds = super().forward(matrix, statistics)
-        return log_odds - functional.softplus(log_odds - cap)
+        cut = functional.softplus(log_odds - cap)
+        return log_odds - cut, cut
 
 
 class _Residual(nn.Module):
