@@ -19,7 +19,7 @@ HALO = 1000
 Each window holds every read within the halo of its positions, which is what makes records the same
 wherever windows and parts are cut.
 """
-WINDOW_BYTES = 12 << 20
+WINDOW_BYTES = 24 << 20
 _MOST_MISMATCHES, _ENOUGH_BASES = 0.4, 2000
 """Unrelated sequence gives 0.75, and no aligner accepts half that."""
 
