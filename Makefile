@@ -19,5 +19,5 @@ test: .venv/dev
 
 # torch is pinned so that development and the bundled model use one known build.
 .venv/dev: .venv/base
-	$(BIN)/pip install --quiet --editable '.[train,dev]' torch==2.13.0
+	$(BIN)/pip install --quiet --editable '.[train,cluster,dev]' torch==2.13.0
 	touch $@

@@ -12,7 +12,7 @@ import pytest
 import varhone
 from tests.helpers import record_lines, records, rewrite_bam
 from varhone.execution import plan
-from varhone.somatic import caller, windows
+from varhone.somatic import calling, windows
 
 
 @pytest.fixture
@@ -130,7 +130,7 @@ def test_a_failed_worker_fails_the_run_and_spares_the_old_output(call, monkeypat
         return []
 
     (tmp_path / "calls.vcf").write_text("earlier")
-    monkeypatch.setattr(caller.Cascade, "__call__", fail_on_second_contig)
+    monkeypatch.setattr(calling.Cascade, "__call__", fail_on_second_contig)
     with pytest.raises(MemoryError):
         call(threads=threads)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"calls.vcf": "earlier"}

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from varhone.errors import InputError as InputError
+from varhone.errors import WorkerKilledError as WorkerKilledError
 from varhone.errors import needing_extra
 
 if TYPE_CHECKING:
@@ -17,7 +18,11 @@ if TYPE_CHECKING:
     from varhone.evaluate.cnv import evaluate_cnv as evaluate_cnv
     from varhone.evaluate.somatic import evaluate_somatic as evaluate_somatic
     from varhone.models.file import load_model as load_model
+    from varhone.somatic.batch import gather_somatic as gather_somatic
+    from varhone.somatic.batch import plan_somatic as plan_somatic
+    from varhone.somatic.batch import run_somatic_part as run_somatic_part
     from varhone.somatic.caller import call_somatic as call_somatic
+    from varhone.somatic.cohort import call_somatic_cohort as call_somatic_cohort
     from varhone.somatic.rules import CandidateRules as CandidateRules
     from varhone.synth.mix import mix as mix
     from varhone.synth.settings import Planting as Planting
@@ -31,15 +36,19 @@ _HOMES = {
     "CandidateRules": "somatic.rules",
     "Planting": "synth.settings",
     "call_somatic": "somatic.caller",
+    "call_somatic_cohort": "somatic.cohort",
     "cnv_depth": "cnv.depth",
     "cnv_panel": "cnv.panel",
     "demo": "demonstration",
     "evaluate_cnv": "evaluate.cnv",
     "evaluate_somatic": "evaluate.somatic",
+    "gather_somatic": "somatic.batch",
     "import_model": "training.importing.recognition",
     "load_model": "models.file",
     "mix": "synth.mix",
+    "plan_somatic": "somatic.batch",
     "polish_cnv": "cnv.polish",
+    "run_somatic_part": "somatic.batch",
     "spike": "synth.spike",
     "train_cnv": "training.cnv",
     "train_somatic": "training.somatic",

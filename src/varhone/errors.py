@@ -1,4 +1,4 @@
-"""The one exception for problems that the user can put right."""
+"""The exceptions for problems that the user can put right."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -15,13 +15,17 @@ class InputError(Exception):
         return " ".join("{}: {}; {}".format(*self.args).splitlines())
 
 
+class WorkerKilledError(MemoryError):
+    """A worker process died for good, which is nearly always the kernel's or Dask's answer to its memory."""
+
+
 @contextmanager
 def needing_extra(extra: str, job: str) -> Iterator[None]:
     """Around importing modules that a plain installation cannot load."""
     try:
         yield
     except ModuleNotFoundError as error:
-        if error.name not in ("torch", "onnx", "h5py"):
+        if error.name not in ("torch", "onnx", "h5py", "distributed"):
             raise
         raise InputError(job, f"needs {error.name}", f"install varhone with its [{extra}] extra") from None
 

@@ -56,10 +56,9 @@ def check_output(output: Path, inputs: Iterable[PathArg | None]) -> None:
 
 
 @contextmanager
-def _scratch(folder: Path, output: Path) -> Iterator[Path]:
+def writing(output: Path) -> Iterator[None]:
     try:
-        with tempfile.TemporaryDirectory(dir=folder, prefix=f".{output.name}.") as scratch:
-            yield Path(scratch)
+        yield
     except OSError as error:
         # Readers raise InputError, so what is left came from writing; htslib's errors carry no true reason.
         reason = os.strerror(error.errno) if error.errno else "a write failed"
@@ -69,10 +68,19 @@ def _scratch(folder: Path, output: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def staged(output: Path) -> Iterator[Path]:
-    """Yield a scratch path for `output`; on success it, and its siblings, take their real names."""
+def _scratch(folder: Path, output: Path) -> Iterator[Path]:
+    with writing(output), tempfile.TemporaryDirectory(dir=folder, prefix=f".{output.name}.") as scratch:
+        yield Path(scratch)
+
+
+@contextmanager
+def staged(output: Path, within: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch path, beside `output` or `within` a folder of its file system.
+
+    On success it, and its siblings, take their real names.
+    """
     target = output.resolve()  # write through a symbolic link, as the shell would
-    with _scratch(target.parent, output) as scratch:
+    with _scratch(within or target.parent, output) as scratch:
         draft = scratch / output.name
         yield draft
         for sibling in set(scratch.iterdir()) - {draft}:

@@ -105,6 +105,15 @@ def main() -> None:
         app()
     except varhone.InputError as error:
         sys.exit(f"varhone: error: {error}")
+    except MemoryError as error:
+        cause = error if isinstance(error, varhone.WorkerKilledError) else "out of memory"
+        print(
+            f"varhone: error: {cause}; give it more memory or fewer threads, and run it again",
+            file=sys.stderr,
+        )
+        sys.exit(128 + signal.SIGKILL)  # what pipelines retry with more memory
+    except ConnectionAbortedError as error:
+        sys.exit(f"varhone: error: {error}; run it again to resume")
     except OSError as error:
         subject = f"{error.filename}: " if error.filename else ""
         sys.exit(

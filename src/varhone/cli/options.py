@@ -1,5 +1,8 @@
 """Options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +19,25 @@ ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to w
 Epochs = Annotated[int | None, Option(help="At most.  [default: the recipe's]")]
 WorkDir = Annotated[Path | None, Option(help="Keep what is needed to resume in this folder.")]
 Device = Annotated[str | None, Option(help="cpu or cuda.  [default: cuda if there is one]")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+
+
+def taking(group: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Gives a command the options of `group` too, and what that returns as its first argument."""
+    shared = inspect.signature(group).parameters
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def run(**options: Any) -> None:
+            command(group(**{name: options.pop(name) for name in shared}), **options)
+
+        own = inspect.signature(command)
+        parameters = [*list(own.parameters.values())[1:], *shared.values()]
+        run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
 
 
 class ListOptions(TyperCommand):

@@ -1,4 +1,4 @@
-"""`varhone somatic`: call, spike, mix, train and evaluate."""
+"""`varhone somatic`: call (whole, by cohort or by parts), spike, mix, train and evaluate."""
 
 import json
 import logging
@@ -17,9 +17,11 @@ from varhone.cli.options import (
     PairOutput,
     Reference,
     Regions,
+    Scheduler,
     Seed,
     Threads,
     WorkDir,
+    taking,
 )
 from varhone.cli.progress import progress_bar
 from varhone.somatic.rules import DEFAULT_RULES as RULES
@@ -30,22 +32,22 @@ app = Typer(no_args_is_help=True, help="Call somatic variants, and train and sco
 _log = logging.getLogger(__name__)
 
 Calls = Annotated[list[Path] | None, Option(help="Other callers' VCFs for this pair, or SomaticSeq tables.")]
+Tumor = Annotated[Path, Option("--tumor", "-t", help="Indexed BAM or CRAM of the tumour.")]
+Normal = Annotated[Path, Option("--normal", "-n", help="Indexed BAM or CRAM of the normal.")]
+VcfOutput = Annotated[Path, Option("--output", "-o", help="A .vcf, or a .vcf.gz, which is also indexed.")]
+Parts = Annotated[int | None, Option(help="How many parts to cut the work into.  [default: by its size]")]
+PlanInput = Annotated[Path, Argument(help="The file that `plan` wrote.")]
+Settings = dict[str, Any]
 
 
 def _rule(text: str) -> Any:
     return Option(help=f"{text}  [default: by read type]")
 
 
-@app.command(cls=ListOptions)
-def call(
-    tumor: Annotated[Path, Option("--tumor", "-t", help="Indexed BAM or CRAM of the tumour.")],
-    normal: Annotated[Path, Option("--normal", "-n", help="Indexed BAM or CRAM of the normal.")],
-    reference: Reference,
-    output: Annotated[Path, Option("--output", "-o", help="A .vcf, or a .vcf.gz, which is also indexed.")],
+def _settings(
     regions: Regions = None,
-    threads: Threads = None,
     model: ModelInput = None,
-    calls: Calls = None,
+    device: Annotated[str, Option(help="Where the network runs: cpu or cuda.")] = "cpu",
     sieve: Annotated[bool, Option(help="Drop clear noise and germline before the network.")] = True,
     exclude: Annotated[Path | None, Option(help="VCF of known alleles to leave out.")] = None,
     min_qual: Annotated[float | None, Option(help="Least QUAL to pass.  [default: the model's]")] = None,
@@ -62,11 +64,7 @@ def call(
     short_indel_min_reads: Annotated[int | None, _rule("...or this many reads.")] = None,
     long_indel_min_fraction: Annotated[float | None, _rule("Longer indels need this...")] = None,
     long_indel_min_reads: Annotated[int | None, _rule("...or this many reads.")] = None,
-) -> None:
-    """Call somatic SNVs and indels from a tumour and its normal.
-
-    Example: varhone somatic call -t tumor.bam -n normal.bam -r ref.fa -o calls.vcf.gz
-    """
+) -> Settings:
     rules = varhone.CandidateRules(
         min_mapq=min_mapq,
         keep_duplicates=keep_duplicates,
@@ -78,13 +76,105 @@ def call(
         long_indel_min_fraction=long_indel_min_fraction,
         long_indel_min_reads=long_indel_min_reads,
     )
+    return {
+        "regions": regions, "model": model, "device": device, "sieve": sieve, "exclude": exclude,
+        "rules": rules, "min_qual": min_qual, "mutation_rate": mutation_rate,
+        "min_normal_depth": min_normal_depth,
+    }  # fmt: skip
+
+
+@app.command(cls=ListOptions)
+@taking(_settings)
+def call(
+    settings: Settings,
+    tumor: Tumor,
+    normal: Normal,
+    reference: Reference,
+    output: VcfOutput,
+    calls: Calls = None,
+    threads: Threads = None,
+    scheduler: Scheduler = None,
+    parts: Parts = None,
+) -> None:
+    """Call somatic SNVs and indels from a tumour and its normal. Run it again to resume.
+
+    Example: varhone somatic call -t tumor.bam -n normal.bam -r ref.fa -o calls.vcf.gz
+    """
     with progress_bar("Calling") as progress:
         summary = varhone.call_somatic(
-            tumor, normal, reference, output, regions=regions, model=model, exclude=exclude, rules=rules,
-            min_qual=min_qual, min_normal_depth=min_normal_depth, mutation_rate=mutation_rate,
-            calls=calls or [], sieve=sieve, threads=threads, progress=progress,
+            tumor, normal, reference, output, calls=calls or [], threads=threads, scheduler=scheduler,
+            parts=parts, progress=progress, **settings,
         )  # fmt: skip
-    _log.info("wrote %d passing and %d filtered records to %s", summary.passed, summary.filtered, output)
+    _log.info("wrote %s to %s", summary.counts, output)
+
+
+@app.command()
+@taking(_settings)
+def cohort(
+    settings: Settings,
+    samples: Annotated[Path, Option(help="A sheet with the columns sample, tumor and normal.")],
+    reference: Reference,
+    output: Annotated[Path, Option("--output", "-o", help="The folder for each SAMPLE.vcf.gz.")],
+    threads: Threads = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Call many pairs on one pool of workers. A bad sample does not stop the rest. Run it again to resume.
+
+    Example: varhone somatic cohort --samples pairs.csv -r ref.fa -o calls/
+    """
+    with progress_bar("Calling") as progress:
+        varhone.call_somatic_cohort(
+            samples, reference, output, threads=threads, scheduler=scheduler, progress=progress, **settings
+        )
+
+
+@app.command(cls=ListOptions)
+@taking(_settings)
+def plan(
+    settings: Settings,
+    tumor: Tumor,
+    normal: Normal,
+    reference: Reference,
+    output: Annotated[Path, Option("--output", "-o", help="The plan to write.")],
+    calls: Calls = None,
+    parts: Parts = None,
+) -> None:
+    """Cut a call into parts for a batch system, and print how many. Then use run-part and gather.
+
+    Example: varhone somatic plan -t tumor.bam -n normal.bam -r ref.fa --parts 50 -o plan.json
+    """
+    print(varhone.plan_somatic(tumor, normal, reference, output, calls=calls or [], parts=parts, **settings))
+
+
+@app.command()
+def run_part(
+    plan: PlanInput,
+    part: Annotated[int, Argument(help="Its number, from 1.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The file to write.  [default: PLAN.parts/PART.part]")
+    ] = None,
+    threads: Threads = None,
+) -> None:
+    """Run one part of a plan, unless it is finished.
+
+    Example: varhone somatic run-part plan.json 7
+    """
+    _log.info("part %d is in %s", part, varhone.run_somatic_part(plan, part, output, threads=threads))
+
+
+@app.command()
+def gather(
+    plan: PlanInput,
+    output: VcfOutput,
+    parts: Annotated[
+        list[Path] | None, Argument(help="The parts' files, in any order.  [default: those in PLAN.parts]")
+    ] = None,
+) -> None:
+    """Join all the parts of a plan into one VCF.
+
+    Example: varhone somatic gather plan.json -o calls.vcf.gz
+    """
+    _log.info("wrote %s to %s", varhone.gather_somatic(plan, output, parts=parts or []).counts, output)
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """Running parts on worker threads. The heavy steps all release the GIL, so threads scale like processes."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -8,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from varhone.errors import require_range
+from varhone.execution.limits import usable_threads
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -19,11 +19,11 @@ _TASKS_AHEAD = 32
 
 
 def thread_count(threads: int | None) -> int:
-    """The number asked for, or else that of the CPUs which this process may use."""
+    """The number asked for, or else as many as this process may use."""
     if threads is not None:
         require_range("threads", threads, 1, 1024)
         return threads
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return usable_threads()
 
 
 def run_in_order(

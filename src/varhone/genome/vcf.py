@@ -38,6 +38,7 @@ def write_vcf(
     samples: Iterable[str],
     records: Iterable[str],
     reach: int = 0,
+    scratch: Path | None = None,
 ) -> None:
     """Write `records`, which are sorted lines, under a header that holds the `meta` lines.
 
@@ -55,7 +56,7 @@ def write_vcf(
         "\t".join(columns),
     ]
     compressed = output.suffix.lower() == ".gz"
-    with staged(output) as draft:
+    with staged(output, scratch) as draft:
         plain = draft.with_name("records") if compressed else draft
         with plain.open("w", encoding="utf-8") as handle:
             handle.writelines(f"{line}\n" for line in chain(header, records))

@@ -1,5 +1,6 @@
 """What a BAM or CRAM file says about itself, checked before any work starts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,6 +58,13 @@ def inspect(path: PathArg, reference: Reference | None) -> Alignments:
             raise InputError(file, cause, "give the reference that the reads were aligned to")
     (CramSource if is_cram else BamSource)(file, None).check_index(end_of_header)
     return Alignments(file, is_cram, lengths, samples[0] if samples else None)
+
+
+def stored_bytes(alignments: Alignments) -> Callable[[str, int, int], int]:
+    """A function of contig, start and stop: the bytes that the index shows there."""
+    source = (CramSource if alignments.is_cram else BamSource)(alignments.path, None)
+    numbers = {contig: number for number, contig in enumerate(alignments.lengths)}
+    return lambda contig, *ends: source.stored_bytes(numbers[contig], *ends) if contig in numbers else 0
 
 
 def require_contigs(alignments: Alignments, reference: Reference, asked: list[str] | None) -> None:

@@ -24,13 +24,23 @@ class BamSource:
 
     def seek(self, contig: int, start: int, stop: int) -> bool:
         """Go to the first record that may overlap the region; false if there is none."""
+        if extent := self._extent(contig, start, stop):
+            self._go_to(extent[0])
+            self._last_block = extent[1] >> 16
+        return extent is not None
+
+    def stored_bytes(self, contig: int, start: int, stop: int) -> int:
+        """About how much of the file the region takes, by the index alone."""
+        extent = self._extent(contig, start, stop)
+        return max((extent[1] >> 16) - (extent[0] >> 16), 1) if extent else 0
+
+    def _extent(self, contig: int, start: int, stop: int) -> tuple[int, int] | None:
+        """The virtual offsets between which the region's records lie."""
         query = self._indexed.query(contig, start, stop)
         chunks = query.contents.n_off if query else 0
-        if chunks:
-            self._go_to(query.contents.off[0][0])
-            self._last_block = query.contents.off[chunks - 1][1] >> 16
+        extent = (query.contents.off[0][0], query.contents.off[chunks - 1][1]) if chunks else None
         free_query(query)
-        return chunks > 0
+        return extent
 
     def _go_to(self, virtual_offset: int) -> None:
         self._offset, self._skip = divmod(virtual_offset, 1 << 16)

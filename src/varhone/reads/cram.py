@@ -4,6 +4,10 @@ import ctypes
 import gzip
 import weakref
 import zlib
+from bisect import bisect_left, bisect_right
+from functools import cached_property
+from itertools import accumulate, groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -101,18 +105,37 @@ class CramSource:
             raise stale_index(self._path)
         return True
 
-    def check_index(self, end_of_header: int) -> None:
-        """Refuse an index whose last slice does not end where the file does: it would hide reads silently."""
+    def _index_rows(self) -> list[list[int]] | None:
+        """For each slice and contig: contig, start, span, container's offset, offset in that, and bytes."""
         index = next(filter(Path.exists, (Path(f"{self._path}.crai"), self._path.with_suffix(".crai"))), None)
         if index is None:
-            return
+            return None
         try:
-            slices = [
-                [int(field) for field in line.split()[3:6]]
-                for line in gzip.decompress(index.read_bytes()).splitlines()
-            ]
+            return [list(map(int, line.split())) for line in gzip.decompress(index.read_bytes()).splitlines()]
         except (OSError, EOFError, ValueError, zlib.error):
             raise stale_index(self._path) from None
+
+    @cached_property
+    def _slices(self) -> dict[int, tuple[list[int], list[int], list[int]]]:
+        """By contig: each slice's start, the farthest end up to it, and the bytes before it."""
+        slices = {}
+        for contig, rows in groupby(sorted(self._index_rows() or []), itemgetter(0)):
+            starts, ends, sizes = zip(
+                *((row[1] - 1, row[1] - 1 + row[2], row[5]) for row in rows), strict=True
+            )
+            slices[contig] = list(starts), list(accumulate(ends, max)), [0, *accumulate(sizes)]
+        return slices
+
+    def stored_bytes(self, contig: int, start: int, stop: int) -> int:
+        """Those of the slices that the region overlaps, by the index alone."""
+        starts, reaches, before = self._slices.get(contig, ([], [], [0]))
+        return max(before[bisect_left(starts, stop)] - before[bisect_right(reaches, start)], 0)
+
+    def check_index(self, end_of_header: int) -> None:
+        """Refuse an index whose last slice does not end where the file does: it would hide reads silently."""
+        if (rows := self._index_rows()) is None:
+            return
+        slices = [row[3:6] for row in rows]
         last = max(slices, default=[end_of_header])
         in_last_container = {row[1] for row in slices if row[0] == last[0]}
         if not 0 <= self._path.stat().st_size - sum(last) <= _UNINDEXED_BYTES + 5 * len(in_last_container):

@@ -6,22 +6,24 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import TypeVar
 
 from varhone.errors import InputError
+from varhone.execution.balance import balance
 from varhone.execution.plan import Part, plan_parts
 from varhone.execution.workers import Progress, run_in_order
 from varhone.files import PathArg
 from varhone.genome.reference import Reference
 from varhone.genome.regions import Regions, load_regions
-from varhone.reads.alignments import Alignments, inspect, require_contigs
+from varhone.reads.alignments import Alignments, inspect, require_contigs, stored_bytes
 from varhone.reads.flags import UNTRUSTED
 from varhone.reads.stream import ReadStream
 from varhone.somatic.artefacts import Artefacts, learn_artefacts
 from varhone.somatic.census import Census
 from varhone.somatic.library import NORMAL_BASES, SHORT, Library, fit_library, learn_library, take_census
 from varhone.somatic.rules import DEFAULT_RULES, MAX_MNV, CandidateRules, ReadType
-from varhone.somatic.windows import PairWalker, Window
+from varhone.somatic.windows import HALO, PairWalker, Window
 
 Result = TypeVar("Result")
 _SAMPLED_READS = 100
@@ -67,6 +69,19 @@ class Inputs:
             )
         return self._censuses[rules]
 
+    def _spans(self) -> list[Part]:
+        contigs = [contig for contig in self.reference.lengths if contig in self.tumor.lengths]
+        return plan_parts(self.regions, contigs, MAX_MNV)
+
+    def balanced_parts(self, count: int | Callable[[int], int]) -> list[list[Part]]:
+        tumor, normal = map(stored_bytes, (self.tumor, self.normal))
+        return balance(self._spans(), lambda *span: tumor(*span) + normal(*span), count, HALO)
+
+    def walker(self, rules: CandidateRules) -> PairWalker:
+        return PairWalker(
+            self.tumor, self.normal, self.reference.path, rules.min_mapq, rules.ignored_flags, self.read_type
+        )
+
     def map_windows(
         self,
         work: Callable[[Window], Result],
@@ -75,18 +90,10 @@ class Inputs:
         progress: Progress | None = None,
     ) -> Iterator[Result]:
         """Apply `work`, which several threads will share, to every window, in the reference's order."""
-        contigs = [contig for contig in self.reference.lengths if contig in self.tumor.lengths]
-        parts = plan_parts(self.regions, contigs, MAX_MNV)
+        parts = self._spans()
 
         def new_worker() -> Callable[[Part], list[Result]]:
-            walker = PairWalker(
-                self.tumor,
-                self.normal,
-                self.reference.path,
-                rules.min_mapq,
-                rules.ignored_flags,
-                self.read_type,
-            )
+            walker = self.walker(rules)
             return lambda part: [work(window) for window in walker.windows(part)]
 
         done, total = 0, sum(part.size for part in parts)
@@ -109,6 +116,14 @@ def open_pair(
     if first.path.samefile(second.path) or filecmp.cmp(first.path, second.path, shallow=False):
         raise InputError(second.path, f"is the same file as {first.path}", "give two different samples")
     return _checked([first, second], genome, regions, ignored_flags)
+
+
+def reopen_pair(tumor: Path, normal: Path, reference: Path, regions: Path | None, glance: Library) -> Inputs:
+    """A pair that `open_pair` has checked and glanced at, maybe on another machine."""
+    genome = Reference(reference)
+    return Inputs(
+        inspect(tumor, genome), inspect(normal, genome), genome, load_regions(regions, genome), glance
+    )
 
 
 def open_single(sample: PathArg, reference: PathArg, regions: PathArg | Regions | None) -> Inputs:
