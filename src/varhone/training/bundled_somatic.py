@@ -55,7 +55,8 @@ SAMPLES = {
     "strelka_demo/NA12891": 4,
     "strelka_demo/NA12892": 4,
 }
-QUIET_SPLITS = 20
+TRAINING_SPLITS, QUIET_SPLITS = 20, 60
+"""Of each sample, with nothing planted. A threshold from 20 alone moves by half a log odds with the seeds."""
 FALSE_PER_MB = 1.0
 SETS_BY_FOLD = [
     ["hg002_10x_chr20"],
@@ -104,7 +105,7 @@ def _noisier(make: Maker, output: Path) -> None:
     draft.rename(output)
 
 
-def _real_pairs(data: Path) -> Iterator[tuple[str, Maker]]:
+def _real_pairs(data: Path, splits: int) -> Iterator[tuple[str, Maker]]:
     for sample, count in SAMPLES.items():
         bam, rng = data / f"{sample}.bam", random.Random(sample)
         make = partial(
@@ -116,10 +117,11 @@ def _real_pairs(data: Path) -> Iterator[tuple[str, Maker]]:
             shares = {"tumor_share": share, "normal_share": (1 - share) * rng.choice([1, 1, 1, 1, 0.7])}
             spiked = partial(make, planting=_planting(rng, rng.choice([0.04, 0.1])), seed=seed, **shares)
             yield f"{name}-spiked{seed}", partial(_noisier, spiked) if seed % 8 == 7 else spiked
-        for seed in range(100, 100 + QUIET_SPLITS):
+        for split in range(splits):
+            share = rng.uniform(0.45, 0.65)
             yield (
-                f"{name}-quiet{seed}",
-                partial(make, planting=NOTHING_PLANTED, tumor_share=rng.uniform(0.45, 0.65), seed=seed),
+                f"{name}-quiet{100 + split}",
+                partial(make, planting=NOTHING_PLANTED, tumor_share=share, seed=100 + split),
             )
 
 
@@ -169,24 +171,24 @@ def _simulated_pairs() -> Iterator[tuple[str, Maker]]:
             )
 
 
-def makers(data: Path) -> dict[str, Maker]:
-    return dict([*_real_pairs(data), *_mixed_pairs(data), *_simulated_pairs()])
+def makers(data: Path, splits: int) -> dict[str, Maker]:
+    return dict([*_real_pairs(data, splits), *_mixed_pairs(data), *_simulated_pairs()])
 
 
-def pool_by_set(data: Path, work: Path) -> Pool:
+def pool_by_set(data: Path, work: Path, splits: int) -> Pool:
     """Each read set lies whole in one fold, so that it is scored by a model that never saw its library."""
     folds = {name: fold for fold, names in enumerate(SETS_BY_FOLD) for name in names}
-    examples = examples_of(makers(data), work).items()
-    return Pool(
-        [each.wholly_in(folds.get(name.split("-")[0], n % FOLDS)) for n, (name, each) in enumerate(examples)]
-    )
+    examples = examples_of(makers(data, splits), work).items()
+    # Simulated pairs come last, and are dealt from the end: their folds must not depend on `splits`.
+    dealt = enumerate(examples, -len(examples) - 1)
+    return Pool([each.wholly_in(folds.get(name.split("-")[0], n % FOLDS)) for n, (name, each) in dealt])
 
 
 if __name__ == "__main__":
     data, work = data_and_work(__doc__)
-    pool = pool_by_set(data, work)
+    pool, judged = (pool_by_set(data, work, splits) for splits in (TRAINING_SPLITS, QUIET_SPLITS))
     trainer = Trainer(pool, "compact", RECIPES["default"], None, work / "cache", 0, torch.device("cpu"))
-    model = trainer.model(cross_validate=True, false_per_mb=FALSE_PER_MB)
+    model = trainer.model(cross_validate=True, false_per_mb=FALSE_PER_MB, judged=judged)
     model.save(SHORT_READ_MODEL)
     for fold in range(FOLDS):
         trainer.without_fold(model, fold).save(work / f"without-fold-{fold}.model")

@@ -49,12 +49,13 @@ class Trainer:
     seed: int
     device: torch.device
 
-    def model(self, cross_validate: bool, false_per_mb: float) -> Model:
-        pool, folds = self.pool, FOLDS if cross_validate else 1
+    def model(self, cross_validate: bool, false_per_mb: float, judged: Pool | None = None) -> Model:
+        """`judged` holds the pairs to validate on, if there are more of them than are trained on."""
+        pool, folds = judged or self.pool, FOLDS if cross_validate else 1
         raw = np.full(len(pool.labels), np.nan)
         for fold in range(folds):
             trained = self._train(fold)
-            self._score(trained.graphs, trained.sieve_log_odds, fold, raw)
+            _score(pool, trained.graphs, trained.sieve_log_odds, fold, raw)
         if cross_validate:
             trained = self._train(FOLDS)
         validation = Validation(pool, folds, raw)
@@ -65,7 +66,7 @@ class Trainer:
             "parameters": trained.parameters,
             "recipe": asdict(self.recipe),
             "seed": self.seed,
-            "pairs": len(pool.pairs),
+            "pairs": len(self.pool.pairs),
             "true_candidates": int(pool.labels["somatic"].sum()),
             "false_per_mb": false_per_mb,
             "validation_losses": [round(loss, 6) for loss in trained.losses],
@@ -73,7 +74,7 @@ class Trainer:
         if self.base:
             before = np.full(len(pool.labels), np.nan)
             for fold in range(folds):
-                self._score(self.base.file.graphs, self.base.sieve_log_odds, fold, before)
+                _score(pool, self.base.file.graphs, self.base.sieve_log_odds, fold, before)
             slope, shift = self.base.calibration
             old_threshold = (self.base.pass_log_odds - shift) / slope
             card["base_validation"] = Validation(pool, folds, before).scores(old_threshold)
@@ -114,16 +115,17 @@ class Trainer:
         parameters = sum(weights.numel() for weights in network.parameters())
         return _Trained({"sieve": sieve, "network": graph}, threshold, parameters, losses)
 
-    def _score(self, graphs: dict[str, bytes], sieve_log_odds: float, fold: int, raw: np.ndarray) -> None:
-        """Score one fold into `raw` with the graphs that calling will run."""
-        rows = np.flatnonzero(self.pool.labels["fold"] == fold)
-        raw[rows] = -np.inf
-        rows = rows[self.pool.sieve_log_odds(graphs["sieve"], rows) >= sieve_log_odds]
-        raw[rows] = self.pool.network_log_odds(graphs["network"], rows)
-
     def _fit(self, network: Trainable, data: Dataset, recipe: Recipe, fold: int) -> tuple[bytes, list[float]]:
         base = self.base and self.base.file.graphs
         run = __version__, [pair.key for pair in self.pool.pairs], self.seed, fold, network, recipe, base
         checkpoint = self.work / f"{hashlib.sha256(repr(run).encode()).hexdigest()[:16]}.pt"
         losses = fit(network, data, recipe, checkpoint, self.seed, self.device)
         return export(network, data.load(data.validation[:2])), losses
+
+
+def _score(pool: Pool, graphs: dict[str, bytes], sieve_log_odds: float, fold: int, raw: np.ndarray) -> None:
+    """Score one fold into `raw` with the graphs that calling will run."""
+    rows = np.flatnonzero(pool.labels["fold"] == fold)
+    raw[rows] = -np.inf
+    rows = rows[pool.sieve_log_odds(graphs["sieve"], rows) >= sieve_log_odds]
+    raw[rows] = pool.network_log_odds(graphs["network"], rows)
