@@ -105,7 +105,7 @@ def samtools(option, reference, *reads):
 
 
 def rows(data, work, scratch):
-    """By title: a function that makes the inputs, and gives our commands, the peer's name and its commands."""
+    """By title: a function that makes the inputs, and gives our commands, and the peer and its own."""
     test, quiet = data / "data/somatic/test", partial(tiled, data, work, "quiet")
 
     def call(folder, suffix="bam", **options):
