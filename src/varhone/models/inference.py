@@ -14,7 +14,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 _CUDA = "CUDAExecutionProvider"
-_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": (_CUDA, {"use_tf32": 0})}
+PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": (_CUDA, {"use_tf32": 0})}
 """TF32 keeps 10 bits of each number, which would move scores far more than the CPU's rounding does."""
 
 
@@ -43,7 +43,7 @@ class Graph:
     """Thread-safe."""
 
     def __init__(self, graph: bytes, batch: int, device: str = "cpu") -> None:
-        require_choice("device", device, _PROVIDERS)
+        require_choice("device", device, PROVIDERS)
         no_gpu = InputError(
             "device", "onnxruntime finds no CUDA device", "use cpu, or install onnxruntime-gpu"
         )
@@ -52,7 +52,7 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(graph, options, [_PROVIDERS[device]])
+        self._session = onnxruntime.InferenceSession(graph, options, [PROVIDERS[device]])
         if device == "cuda" and _CUDA not in self._session.get_providers():  # it falls back without a word
             raise no_gpu
         self._inputs = [node.name for node in self._session.get_inputs()]

@@ -9,6 +9,7 @@ from varhone import __version__
 from varhone.errors import require_choice, require_range
 from varhone.execution.identity import Identity, digest, fingerprint
 from varhone.files import PathArg
+from varhone.models.inference import PROVIDERS
 from varhone.somatic.ensemble.files import as_paths
 from varhone.somatic.odds import MUTATIONS_PER_MB
 from varhone.somatic.rules import CandidateRules
@@ -26,7 +27,7 @@ class Settings:
     device: str
 
     def __post_init__(self) -> None:
-        require_choice("device", self.device, ("cpu", "cuda"))
+        require_choice("device", self.device, PROVIDERS)
         require_range("min_normal_depth", self.min_normal_depth, 0)
         require_range("min_qual", self.min_qual or 0, 0)
         rate = MUTATIONS_PER_MB if self.mutation_rate is None else self.mutation_rate
