@@ -1,6 +1,6 @@
 """Start-up, memory, balance and resuming, on a simulated pair with a reference of human size.
 
-python -m benchmarks.scale WORK     (needs the cluster and dev extras; WORK keeps about 350 MB, and a sparse FASTA)
+python -m benchmarks.scale WORK     (needs the cluster and dev extras; WORK takes 350 MB and sparse files)
 """
 
 import argparse
