@@ -19,6 +19,7 @@ FLOOR = 0.1
 RUN_LENGTHS = 2 ** np.arange(8)
 NOISIEST_VARIANCE = 0.8
 """Of a log2 ratio: about that of three expected reads."""
+LEAST_LEVEL = 0.01
 FEWEST_TARGETS = 30
 _BLOCK, _BLOCKS = 2 * int(RUN_LENGTHS[-1]), 48
 _CELLS_AT_ONCE = 1 << 19
@@ -62,6 +63,9 @@ class Expectation:
         """Whether the sample has enough depth, on enough targets, for anything to be said of it."""
         return math.isfinite(self.noise[sample, 0])
 
+    def references_of(self, sample: int) -> np.ndarray:
+        return self.references[sample, : self.reference_counts[sample]]
+
     def logged(self, rows: np.ndarray, samples: np.ndarray) -> np.ndarray:
         """For each pair of a row and a sample, which broadcast together."""
         return np.log2(self._levels.at(rows, samples) + self._floor[rows])
@@ -79,7 +83,7 @@ class Expectation:
     def group(self, sample: int) -> tuple[np.ndarray, np.ndarray]:
         """A sample and then its references, and the weights by which each is predicted from the rest."""
         if sample not in self._groups:
-            members = np.append(sample, self.references[sample, : self.reference_counts[sample]])
+            members = np.append(sample, self.references_of(sample))
             weights = (self.weights[members, :, None] * (self.references[members, :, None] == members)).sum(1)
             # A reference's own references may lie outside the group; its fellows stand in for those.
             fellows = 1 - np.eye(len(members))
@@ -87,6 +91,16 @@ class Expectation:
             missing = (1 - weights.sum(1)) / np.maximum(fellows.sum(1), 1)
             self._groups[sample] = members, weights + missing[:, None] * fellows
         return self._groups[sample]
+
+    def along(self, sample: int, rows: np.ndarray, logged: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The sample's residuals and variances, from `logged` by sample and row; 0 and inf if unusable."""
+        own, others = logged[sample], logged[self.references_of(sample)]
+        level, centre = self.level_and_centre(own, others, rows)
+        expected = self.weights[sample, : len(others)] @ np.where(np.isfinite(others), others, centre)
+        residuals = own - expected - self.trends[sample] @ self.covariates(rows, level)
+        variances = self.noise[sample] @ self.noise_terms(rows, level)
+        usable = np.isfinite(own) & (level > LEAST_LEVEL) & (variances < NOISIEST_VARIANCE)
+        return np.where(usable, residuals, 0), np.where(usable, variances, np.inf)
 
     def covariates(self, rows: np.ndarray, level: np.ndarray) -> np.ndarray:
         gc, depth = 5 * self.gc[rows], np.log2(np.clip(level, 0.05, 20)) / 2

@@ -11,7 +11,8 @@ _CARRIER_COSTS = np.array([0.3, 0.3, 0, 0.6, 1.0])
 """Without these, all samples at four copies would fit as well as all at two."""
 _ODD_DENSITY = 0.01
 """Of a depth that fits no copy number, as when an event covers only part of the call."""
-_SWEEPS = 4
+_SECOND_ALLELE_COST, _UNPAIRED_COST = 3.0, 1.5
+_SWEEPS = 5
 
 
 @kernel
@@ -20,6 +21,7 @@ def carrier_shifts(
     residuals: np.ndarray,
     variances: np.ndarray,
     weights: np.ndarray,
+    haploid: np.ndarray,
     state_shifts: np.ndarray,
     starts: np.ndarray,
 ) -> np.ndarray:
@@ -27,7 +29,7 @@ def carrier_shifts(
     best, count = np.zeros(means.shape), means.shape[1]
     scratch = np.zeros(count, np.int64), np.zeros(count), np.zeros(len(state_shifts))
     for call in range(len(means)):
-        locus = means[call], residuals[call], variances[call], weights[call]
+        locus = means[call], residuals[call], variances[call], weights[call], haploid[call]
         _fit_locus(locus, state_shifts, starts[call], scratch, best[call])
     return best
 
@@ -44,7 +46,7 @@ def _fit_locus(
 
     That finds the level even when most samples are carriers. A NaN guess starts everyone as normal.
     """
-    means, residuals, variances, weights = locus
+    means, residuals, variances, weights, haploid = locus
     states, shifts, tally = scratch
     count, kinds, best_cost = len(means), len(state_shifts), np.inf
     for start in starts:
@@ -57,31 +59,59 @@ def _fit_locus(
                     states[sample] = state
             shifts[sample] = state_shifts[states[sample]]
             tally[states[sample]] += 1
-        cost = 0.0
+        # Some loci scatter in everyone. Without a term for that, the looser fit of carriers would win.
+        cost = scatter = 0.0
         for _ in range(_SWEEPS):
-            cost = 0.0
+            cost = excess = total = 0.0
             for sample in range(count):
                 value = residuals[sample]
                 for other in range(count):
                     value += weights[sample, other] * shifts[other]
                 tally[states[sample]] -= 1
-                states[sample], shifts[sample], likeliest = _NORMAL, 0.0, 0.0
+                states[sample], shifts[sample] = _NORMAL, 0.0
+                likeliest = square = expected = 0.0
                 for state in range(kinds):
                     shift = state_shifts[state]
                     # Events vary in strength, and few reads are left after a loss. The tails are Student's.
                     leeway = 0.01 * shift**2
-                    variance = variances[sample] * min(max(1 - shift, 1), 4) + leeway
+                    variance = variances[sample] * min(max(1 - shift, 1), 4) + leeway + scatter
+                    if state == 0:  # where most have lost a target, no depth lies further down
+                        shift = min(shift, value)
                     misfit = 1 + (value - shift) ** 2 / (5 * variance)
                     odds = tally[state] / (np.sqrt(variance) * misfit**3)
+                    if haploid[sample] and state % 2:  # half of one copy
+                        odds *= 0.05
                     if odds > likeliest:
                         states[sample], likeliest = state, odds
+                        square, expected = 1.2 * (value - shift) ** 2 / misfit, variance
                         # The worse a carrier fits its copy number, the more its own depth is believed.
                         doubt = 1 - (1 - leeway / variance) / misfit
                         shifts[sample] = 0 if state == _NORMAL else shift + doubt * (value - shift)
                 tally[states[sample]] += 1
                 if likeliest > 0:
                     cost += _CARRIER_COSTS[states[sample]] - np.log(max(likeliest, _ODD_DENSITY))
+                    excess += (square - expected) / expected**2
+                    total += 1 / expected**2
+            if total > 0:
+                scatter = max(scatter + 1.5 * excess / total * count / (count + 3), 0)
+        cost += _allele_cost(states, haploid, variances)
         if cost < best_cost:
             best_cost = cost
             for sample in range(count):
                 best[sample] = shifts[sample]
+
+
+@helper
+def _allele_cost(states: np.ndarray, haploid: np.ndarray, variances: np.ndarray) -> float:
+    """Copies of 0, 1 and 2 have the ratios of 0, 2 and 4, but need one allele and leave no gaps."""
+    losses = gains = lost_twice = gained_twice = 0
+    for sample in range(len(states)):
+        change = states[sample] - _NORMAL if variances[sample] < np.inf else 0
+        losses, gains = losses + (change < 0), gains + (change > 0)
+        if not haploid[sample]:  # an allele that many have twice, more have once
+            lost_twice += (change == -2) - (change == -1)
+            gained_twice += (change == 2) - (change == 1)
+    cost = _UNPAIRED_COST * max(gained_twice - 1, 0)
+    if losses and gains:
+        cost += _SECOND_ALLELE_COST + _UNPAIRED_COST * max(lost_twice - 1, 0)
+    return cost

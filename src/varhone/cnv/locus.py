@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varhone.cnv.expectation import NOISIEST_VARIANCE, RUN_LENGTHS, Expectation, log_ratio
+from varhone.cnv.expectation import LEAST_LEVEL, NOISIEST_VARIANCE, RUN_LENGTHS, Expectation, log_ratio
 from varhone.cnv.genotyping import RATIOS, carrier_shifts
 
 FLANK = 8
@@ -69,7 +69,7 @@ def loci_of(expectation: Expectation, samples: np.ndarray, under: np.ndarray, in
     trends = _weighted_sums(expectation.covariates(rows, level), expectation.trends[members])
     variances = _weighted_sums(expectation.noise_terms(rows, level), expectation.noise[members])
     noisiest = NOISIEST_VARIANCE if members.shape[1] > 1 else np.inf
-    usable = known & (present & (level > 0.01))[..., None] & (variances < noisiest)
+    usable = known & (present & (level > LEAST_LEVEL))[..., None] & (variances < noisiest)
     residuals = logged - logged.astype(float) @ weights.mT - trends
     inside, variances = np.pad(inside, [(0, 0), (FLANK, FLANK)]), np.where(usable, variances, np.inf)
     return Loci(members, weights, rows, inside, level, logged - trends, residuals, variances)
@@ -92,7 +92,9 @@ def average(expectation: Expectation, loci: Loci) -> Averages:
     variances = _over_targets(shares**2, np.minimum(loci.variances, 4 * NOISIEST_VARIANCE)) * waviness**2
     variances[_over_targets(shares, loci.variances < np.inf) == 0] = np.inf
     starts = np.column_stack([np.full(len(used), np.nan), spaced(logged, variances < np.inf)])
-    shifts = carrier_shifts(logged, residuals, variances, loci.weights, _STATE_SHIFTS, starts)
+    first = np.take_along_axis(loci.rows, used.argmax(1, keepdims=True), 1)
+    haploid = expectation.copies[expectation.sexes[loci.members], first] == 1
+    shifts = carrier_shifts(logged, residuals, variances, loci.weights, haploid, _STATE_SHIFTS, starts)
     leaks = (loci.weights @ shifts[..., None])[..., 0]
     return Averages(logged, residuals, np.sqrt(variances), waviness, shifts, leaks)
 
