@@ -1,4 +1,4 @@
-"""Time and memory of polishing 200 to 2,000 simulated samples of 200,000 targets, with 50 calls each.
+"""Time and memory of calling 200 to 2,000 samples of 200,000 targets, and of polishing 50 calls of each.
 
 python benchmarks/cnv_speed.py WORK     (WORK keeps about 1.5 GB of depth)
 
@@ -93,6 +93,7 @@ def cohort_rows(work, samples):
         with ProcessPoolExecutor(1) as apart:  # children inherit this process's peak memory
             apart.submit(simulate, folder, samples).result()
     polish = VARHONE, "cnv", "polish", "--threads", 1, "-o", output
+    call = VARHONE, "cnv", "call", "--threads", 1, "-o", output
     one = folder / "one_calls.tsv", "--depth", folder / "one.tsv.gz", "--panel", panel
     commands = {
         "`gzip -t`": ["gzip", "-t", depth],
@@ -102,8 +103,10 @@ def cohort_rows(work, samples):
             if samples == API_SIZE
             else {}
         ),
+        "`cnv call`": [*call, "--depth", depth],
         "`cnv panel`": [VARHONE, "cnv", "panel", depth, "-o", panel],
         "`cnv polish`, one sample against that panel": [*polish, *one],
+        "`cnv call`, one sample against that panel": [*call, *one[1:]],
     }
     costs = list(map(cost, commands.values()))
     for title, own in zip(commands, costs, strict=True):

@@ -11,12 +11,14 @@ from varhone.errors import WorkerKilledError as WorkerKilledError
 from varhone.errors import needing_extra
 
 if TYPE_CHECKING:
+    from varhone.cnv.calling import call_cnv as call_cnv
     from varhone.cnv.depth import cnv_depth as cnv_depth
     from varhone.cnv.panel import cnv_panel as cnv_panel
     from varhone.cnv.polish import polish_cnv as polish_cnv
     from varhone.demonstration import demo as demo
     from varhone.evaluate.cnv import evaluate_cnv as evaluate_cnv
     from varhone.evaluate.somatic import evaluate_somatic as evaluate_somatic
+    from varhone.execution.sheet import SamplesFailed as SamplesFailed
     from varhone.models.file import load_model as load_model
     from varhone.somatic.batch import gather_somatic as gather_somatic
     from varhone.somatic.batch import plan_somatic as plan_somatic
@@ -35,6 +37,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "CandidateRules": "somatic.rules",
     "Planting": "synth.settings",
+    "SamplesFailed": "execution.sheet",
+    "call_cnv": "cnv.calling",
     "call_somatic": "somatic.caller",
     "call_somatic_cohort": "somatic.cohort",
     "cnv_depth": "cnv.depth",

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from varhone.cnv.calling import call_cnv
 from varhone.cnv.depth_matrix import write_matrix
 from varhone.cnv.polish import polish_cnv
 from varhone.evaluate.cnv import CnvEvaluation, evaluate_cnv
@@ -26,12 +27,13 @@ _SEED = 2027
 class DemoScores(NamedTuple):
     somatic: list[Score]
     cnv: CnvEvaluation
+    cnv_calling: CnvEvaluation
 
 
 def demo(folder: PathArg, *, threads: int | None = None) -> DemoScores:
     """Simulate a 50x/30x pair and an exome cohort in a new or empty `folder`, and run both jobs."""
     with staged_folder(Path(folder)) as draft:
-        return DemoScores(_somatic(draft, threads), _cnv(draft))
+        return DemoScores(_somatic(draft, threads), *_cnv(draft, threads))
 
 
 def _somatic(folder: Path, threads: int | None) -> list[Score]:
@@ -45,14 +47,14 @@ def _somatic(folder: Path, threads: int | None) -> list[Score]:
     return evaluate_somatic(calls.output, pair.truth, reference, regions=pair.regions)
 
 
-def _cnv(folder: Path) -> CnvEvaluation:
+def _cnv(folder: Path, threads: int | None) -> list[CnvEvaluation]:
     _log.info("simulating an exome cohort and its CNV calls")
     generator, depth = np.random.default_rng(_SEED), folder / "cohort.tsv.gz"
     cohort, events = plant_cnvs(*simulate_cohort(24, {"chr1": 9000, "chrX": 1000}, _SEED), generator)
     write_matrix(depth, cohort, "reads", 0)
     calls = write_calls(folder / "cnv_calls.tsv", mock_calls(cohort, generator))
-    _log.info("polishing them")
-    polished = polish_cnv([calls], [depth], folder / "polished.tsv")
-    return evaluate_cnv(
-        [polished.output], [write_calls(folder / "cnv_truth.tsv", events)], targets=cohort.targets
-    )
+    _log.info("polishing them, and calling CNVs without them")
+    polished = polish_cnv([calls], [depth], folder / "polished.tsv", threads=threads).output
+    called = call_cnv([depth], folder / "called.tsv", threads=threads).output
+    truth = write_calls(folder / "cnv_truth.tsv", events)
+    return [evaluate_cnv([result], [truth], targets=cohort.targets) for result in (polished, called)]

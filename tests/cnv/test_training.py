@@ -11,6 +11,7 @@ from varhone.cnv.cohort import Cohort, Targets
 from varhone.cnv.depth_matrix import write_matrix
 from varhone.cnv.windows import STEPS, window_inputs
 from varhone.evaluate.cnv_truth import Truth
+from varhone.models.file import CNV_MODEL
 from varhone.models.inference import Graph
 from varhone.synth.cnvs import plant_cnvs
 from varhone.synth.cohorts import simulate_cohort, write_calls
@@ -45,12 +46,20 @@ def polished_with(model, folder, tmp_path):
     ]
 
 
-def test_a_model_trained_without_truth_polishes_other_cnvs(folder, tmp_path):
+def test_a_model_trained_without_truth_polishes_and_finds_other_cnvs(folder, tmp_path):
     arguments = "--depth", folder / "plain.tsv", "--rounds", 12, "--epochs", 5, "-o", tmp_path / "lab.model"
     assert json.loads(run_cli("cnv", "train", *arguments, check=True).stdout)["testing"]["true_kept"] > 0.7
     before, after = polished_with(tmp_path / "lab.model", folder, tmp_path)
     assert after.precision > max(before.precision, 0.9)
     assert after.true_kept > 0.8
+    tuned = varhone.load_model(tmp_path / "lab.model").graphs["caller"]
+    assert tuned != varhone.load_model(CNV_MODEL).graphs["caller"]
+    called = varhone.call_cnv([folder / "depth.tsv"], tmp_path / "called.tsv", model=tmp_path / "lab.model")
+    found = varhone.evaluate_cnv(
+        [called.output], [folder / "truth.tsv"], targets=folder / "depth.tsv"
+    ).scores[0]
+    assert found.precision > 0.9
+    assert found.recall > 0.5
 
 
 def test_the_papers_network_trains_on_labelled_calls_and_polishes(folder, tmp_path):

@@ -1,4 +1,4 @@
-"""`varhone cnv`: depth, panel, polish, train and evaluate."""
+"""`varhone cnv`: depth, panel, call, polish, train and evaluate."""
 
 import json
 import logging
@@ -12,14 +12,18 @@ from varhone.cli.options import Device, Epochs, ListOptions, ModelInput, ModelOu
 from varhone.cli.progress import progress_bar
 from varhone.cnv.measures import MIN_MAPQ, Measure
 
-app = Typer(no_args_is_help=True, help="Polish exome CNV calls, and train and score models for that.")
+app = Typer(no_args_is_help=True, help="Call and polish exome CNVs, and train and score models for that.")
 _log = logging.getLogger(__name__)
 
 _DEPTH_HELP = "BAM or CRAM files, a cohort matrix, or files of sambamba, mosdepth, GATK or CNVkit."
-Targets = Annotated[Path | None, Option(help="BED of the capture targets; needed with BAM or CRAM.")]
+Targets = Annotated[
+    Path | None, Option(help="BED of the capture targets; needed with BAM or CRAM, and for gene names.")
+]
 Fasta = Annotated[Path | None, Option("--reference", "-r", help="Indexed FASTA, for GC content.")]
 Build = Annotated[str | None, Option(help="GRCh37 or GRCh38, for the PARs.  [default: from the targets]")]
 Sex = Annotated[Path | None, Option(help="Table with columns sample and sex.  [default: from depth]")]
+Panel = Annotated[Path | None, Option(help="Compare with this panel, not with the other samples.")]
+RunsOn = Annotated[str, Option(help="cpu, or cuda with onnxruntime-gpu.")]
 Unknown = Annotated[Path | None, Option(help="BED of places where the truth may be incomplete.")]
 
 
@@ -59,7 +63,7 @@ def panel(
     sex: Sex = None,
     threads: Threads = None,
 ) -> None:
-    """Save a cohort, so that one new sample can be polished against it.
+    """Save a cohort, so that one new sample can be called or polished against it.
 
     Example: varhone cnv panel cohort.tsv.gz -o kit.panel
     """
@@ -78,6 +82,39 @@ def panel(
 
 
 @app.command(cls=ListOptions)
+def call(
+    depth: Annotated[list[Path], Option(help=_DEPTH_HELP)],
+    output: Annotated[Path, Option("--output", "-o", help="A .tsv, .vcf, .vcf.gz or .bed.")],
+    targets: Targets = None,
+    panel: Panel = None,
+    reference: Fasta = None,
+    model: ModelInput = None,
+    min_probability: Annotated[float, Option(help="Less likely CNVs are left out.")] = 0.5,
+    quality: Annotated[
+        Path | None, Option(help="Write each sample's noise, fit, sex and aneuploidy to this .tsv.")
+    ] = None,
+    blind_spots: Annotated[
+        Path | None, Option(help="Write the targets where a one-copy change would be missed to this .bed.")
+    ] = None,
+    build: Build = None,
+    sex: Sex = None,
+    device: RunsOn = "cpu",
+    threads: Threads = None,
+) -> None:
+    """Find CNVs in depth, with no other caller.
+
+    Example: varhone cnv call --depth cohort.tsv.gz --targets exome.bed -o calls.vcf.gz
+    """
+    with progress_bar("Calling") as progress:
+        result = varhone.call_cnv(
+            depth, output, targets=targets, panel=panel, reference=reference, model=model,
+            min_probability=min_probability, quality=quality, blind_spots=blind_spots, build=build, sex=sex,
+            device=device, threads=threads, progress=progress,
+        )  # fmt: skip
+    _log.info("found %d CNVs in %d samples; wrote %s", len(result.verdicts), len(result.quality), output)
+
+
+@app.command(cls=ListOptions)
 def polish(
     calls: Annotated[list[Path], Argument(help="Any CNV callers' files, or folders of them.")],
     depth: Annotated[list[Path], Option(help=_DEPTH_HELP)],
@@ -85,14 +122,17 @@ def polish(
         Path, Option("--output", "-o", help="A .tsv, .vcf, .vcf.gz, .bed, or DECoNT's table: .txt.")
     ],
     targets: Targets = None,
-    panel: Annotated[Path | None, Option(help="Compare with this panel, not with the other samples.")] = None,
+    panel: Panel = None,
     reference: Fasta = None,
     model: ModelInput = None,
     min_probability: Annotated[
         float | None, Option(help="Less likely calls become NO-CALL.  [default: 0.5; none if imported]")
     ] = None,
+    merge: Annotated[bool, Option("--merge", help="One row for each event, naming its callers.")] = False,
+    discover: Annotated[bool, Option("--discover", help="Merge, and add what `cnv call` finds.")] = False,
     build: Build = None,
     sex: Sex = None,
+    device: RunsOn = "cpu",
     threads: Threads = None,
 ) -> None:
     """Keep, reject or reverse each CNV call by its sample's depth.
@@ -102,7 +142,8 @@ def polish(
     with progress_bar("Polishing") as progress:
         result = varhone.polish_cnv(
             calls, depth, output, targets=targets, panel=panel, reference=reference, model=model,
-            min_probability=min_probability, build=build, sex=sex, threads=threads, progress=progress,
+            min_probability=min_probability, merge=merge, discover=discover, build=build, sex=sex,
+            device=device, threads=threads, progress=progress,
         )  # fmt: skip
     counts = len(result.verdicts), result.rejected, result.not_assessable
     _log.info("of %d calls, %d were rejected and %d not assessable; wrote %s", *counts, output)
@@ -126,7 +167,7 @@ def train(
     seed: Seed = 0,
     threads: Threads = None,
 ) -> None:
-    """Train a polisher and print its scores on the held-back tenth. Run it again to resume.
+    """Train a polisher and, without --truth, tune the caller. Run it again to resume.
 
     Example: varhone cnv train calls.xcnv --truth wgs/*.vcf --depth cohort.tsv.gz -o lab.model
     """
@@ -136,7 +177,10 @@ def train(
             reference=reference, build=build, architecture=architecture, rounds=rounds, epochs=epochs,
             work_dir=work_dir, device=device, seed=seed, threads=threads, progress=progress,
         )  # fmt: skip
-    print(json.dumps({key: model.card[key] for key in ("examples", "testing")}, indent=2))
+    scores = {key: model.card[key] for key in ("examples", "testing")}
+    if caller := model.card.get("caller"):
+        scores["caller"] = {key: caller[key] for key in scores}
+    print(json.dumps(scores, indent=2))
 
 
 @app.command(cls=ListOptions)

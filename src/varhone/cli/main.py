@@ -36,7 +36,7 @@ def _root(
         bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Call somatic SNVs and indels, and polish exome CNV calls."""
+    """Call somatic SNVs and indels, and call and polish exome CNVs."""
 
 
 @app.command()
@@ -50,8 +50,9 @@ def demo(
     with tempfile.TemporaryDirectory() as scratch:
         scores = varhone.demo(folder or scratch, threads=threads)
     print("Somatic calls", score_table(scores.somatic[:2]).expandtabs(12), sep="\n")
-    print("\nCNV calls, before and after polishing\nstage\tcalls\ttrue\tprecision\trecall".expandtabs(12))
-    for row in scores.cnv.scores[:2]:
+    print("\nCNV calls, before and after polishing, and from `cnv call`")
+    print("stage\tcalls\ttrue\tprecision\trecall".expandtabs(12))
+    for row in [*scores.cnv.scores[:2], scores.cnv_calling.scores[0]._replace(stage="called")]:
         print(f"{row.stage}\t{row.calls}\t{row.true}\t{row.precision:.4f}\t{row.recall:.4f}".expandtabs(12))
 
 

@@ -35,6 +35,15 @@ class Evidence(NamedTuple):
     gc: float | None
 
 
+class Breakpoints(NamedTuple):
+    """The range in which a CNV's start may lie, and its end, in the coordinates of a call."""
+
+    start_low: int
+    start_high: int
+    end_low: int
+    end_high: int
+
+
 class Verdict(NamedTuple):
     original: CnvCall
     call: str
@@ -46,3 +55,16 @@ class Verdict(NamedTuple):
     """
     copy_number: int | None
     evidence: Evidence
+    breakpoints: Breakpoints | None = None
+    """Only our own discoveries have these."""
+    genes: str | None = None
+    exons: str | None = None
+
+
+class Fields(NamedTuple):
+    """Which of the optional things a file says of its verdicts."""
+
+    caller_call: bool = True
+    breakpoints: bool = False
+    genes: bool = False
+    sources: bool = False

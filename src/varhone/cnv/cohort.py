@@ -38,6 +38,9 @@ class Targets:
     def on(self, contig: str) -> range:
         return self._rows.get(contig_key(contig), range(0))
 
+    def contig_of(self, row: int) -> str:
+        return self.contigs[np.searchsorted(self.firsts, row, "right") - 1]
+
     def only(self, rows: np.ndarray) -> "Targets":
         """`rows` ascend."""
         firsts = np.searchsorted(rows, self.firsts)

@@ -138,7 +138,7 @@ def target_difference(ours: Targets, theirs: Targets) -> str:
     if keys[0] != keys[1] or not np.array_equal(ours.firsts, theirs.firsts):
         return "on other contigs"
     for row in np.flatnonzero((ours.starts != theirs.starts) | (ours.ends != theirs.ends))[:1]:
-        contig = ours.contigs[np.searchsorted(ours.firsts, row, "right") - 1]
+        contig = ours.contig_of(row)
         return f"{contig}:{theirs.starts[row]}-{theirs.ends[row]}, not {ours.starts[row]}-{ours.ends[row]}"
     return ""
 

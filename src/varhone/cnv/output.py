@@ -1,9 +1,10 @@
 """Writing verdicts as a table, a VCF, a BED file or DECoNT's table."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress
 from pathlib import Path
 
-from varhone.cnv.calls import NO_CALL, Evidence, Verdict
+from varhone.cnv.calls import NO_CALL, Breakpoints, Evidence, Fields, Verdict
 from varhone.cnv.cohort import Targets
 from varhone.cnv.output_decont import decont_table
 from varhone.cnv.output_vcf import write_verdict_vcf
@@ -12,15 +13,14 @@ from varhone.files import PathArg, staged
 from varhone.genome.contigs import contig_key
 from varhone.tables import cell, escaped
 
-COLUMNS = (
-    *("sample", "chrom", "start", "end", "caller_call", "call", "probability", "copy_number"),
-    *("status", "caller", "caller_copy_number", *Evidence._fields),
-)
+_ENDINGS = ".tsv", ".vcf", ".vcf.gz", ".bed", ".txt"
+_AS_POLISHED = Fields()
 
 
-def check_polished_name(output: Path) -> None:
-    if not output.name.lower().endswith((".tsv", ".vcf", ".vcf.gz", ".bed", ".txt")):
-        raise InputError(output, "does not name a format", "end it with .tsv, .vcf, .vcf.gz, .bed or .txt")
+def check_format(output: Path, endings: tuple[str, ...] = _ENDINGS) -> None:
+    if not output.name.lower().endswith(endings):
+        choices = " or ".join(filter(None, [", ".join(endings[:-1]), endings[-1]]))
+        raise InputError(output, "does not name a format", f"end it with {choices}")
 
 
 def write_verdicts(
@@ -29,9 +29,10 @@ def write_verdicts(
     targets: Targets,
     samples: Sequence[str],
     reference: PathArg | None = None,
+    fields: Fields = _AS_POLISHED,
 ) -> None:
     """Write the format that `output` names, whole or not at all. `reference` gives a VCF its REF bases."""
-    check_polished_name(output)
+    check_format(output)
     names = dict.fromkeys([*targets.contigs, *(verdict.original.contig for verdict in verdicts)])
     spellings = {contig_key(name): name for name in reversed(names)}
     respelt = {name: spellings[contig_key(name)] for name in names}
@@ -39,27 +40,41 @@ def write_verdicts(
     verdicts = [v._replace(original=v.original._replace(contig=respelt[v.original.contig])) for v in verdicts]
     suffix = output.suffix.lower()
     if suffix == ".tsv":
-        return _write_rows(output, _table(verdicts))
+        return write_rows(output, _table(verdicts, fields))
     if suffix == ".txt":
-        return _write_rows(output, decont_table(verdicts))
+        return write_rows(output, decont_table(verdicts))
     verdicts = sorted(verdicts, key=lambda v: (contigs[v.original.contig], v.original.start, v.original.end))
     if suffix == ".bed":
-        return _write_rows(output, _bed(verdicts))
-    return write_verdict_vcf(output, verdicts, list(contigs), samples, reference)
+        return write_rows(output, _bed(verdicts))
+    return write_verdict_vcf(output, verdicts, list(contigs), samples, reference, fields)
 
 
-def _write_rows(output: Path, rows: Iterable[Iterable[object]]) -> None:
+def write_rows(output: Path, rows: Iterable[Iterable[object]]) -> None:
     with staged(output) as draft, draft.open("w", encoding="utf-8") as handle:
         handle.writelines("\t".join(map(cell, row)) + "\n" for row in rows)
 
 
-def _table(verdicts: Iterable[Verdict]) -> Iterator[Iterable[object]]:
-    yield COLUMNS
-    for original, call, probability, copies, evidence in verdicts:
-        place = (escaped(original.sample), escaped(original.contig), original.start, original.end)
+def _table(verdicts: Iterable[Verdict], fields: Fields) -> Iterator[Iterable[object]]:
+    shown = {
+        ("sample", "chrom", "start", "end"): True,
+        ("caller_call",): fields.caller_call,
+        ("call", "probability", "copy_number", "status", "caller", "caller_copy_number"): True,
+        Evidence._fields: True,
+        Breakpoints._fields: fields.breakpoints,
+        ("genes", "exons"): fields.genes,
+    }
+    yield chain.from_iterable(compress(shown, shown.values()))
+    for original, call, probability, copies, evidence, breakpoints, *names in verdicts:
         status = "not_assessable" if probability is None else "assessed"
-        caller = (escaped(original.caller) or None, original.copy_number)
-        yield *place, original.kind, call, probability, copies, status, *caller, *evidence
+        groups = (
+            (escaped(original.sample), escaped(original.contig), original.start, original.end),
+            (original.kind,),
+            (call, probability, copies, status, escaped(original.caller) or None, original.copy_number),
+            evidence,
+            breakpoints or [None] * len(Breakpoints._fields),
+            [name and escaped(name) for name in names],
+        )
+        yield chain.from_iterable(compress(groups, shown.values()))
 
 
 def _bed(verdicts: Iterable[Verdict]) -> Iterator[Iterable[object]]:

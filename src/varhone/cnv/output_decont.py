@@ -14,7 +14,7 @@ def decont_table(verdicts: Sequence[Verdict]) -> Iterator[Sequence[object]]:
     numeric = _is_about_copies(verdicts)
     # The tool titles every caller of types XHMM.
     yield *_PLACE, f"{FREEC if numeric else 'XHMM'} Prediction", "DECoNT Polished Prediction"
-    for original, call, _, copies, _ in verdicts:
+    for original, call, _, copies, *_ in verdicts:
         place = escaped(original.sample), escaped(original.contig), written_start(original), original.end
         if numeric:
             yield *place, original.copy_number, f"[{original.copy_number if copies is None else copies:.0f}.]"

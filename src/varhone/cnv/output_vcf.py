@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 
-from varhone.cnv.calls import DEL, NO_CALL, Verdict
+from varhone.cnv.calls import DEL, NO_CALL, Fields, Verdict
 from varhone.errors import InputError
 from varhone.files import PathArg
 from varhone.genome.contigs import contig_key
@@ -33,6 +34,13 @@ _INFO = {
     "REFERENCE_SAMPLES": ("Integer", "Samples that the expected depth comes from"),
     "GC": ("Float", "GC fraction of the targets"),
 }
+_LISTS = {
+    "CIPOS": ("2", "Integer", "Range of the start around POS, as far as the neighbouring target"),
+    "CIEND": ("2", "Integer", "Range of the end around END, as far as the neighbouring target"),
+    "GENES": (".", "String", "Genes under the call"),
+    "EXONS": (".", "String", "Each gene's exons, or targets, under the call"),
+    "SOURCES": (".", "String", "The callers that found the event"),
+}
 _META = (
     '##ALT=<ID=DEL,Description="Deletion">',
     '##ALT=<ID=DUP,Description="Duplication">',
@@ -52,6 +60,7 @@ def write_verdict_vcf(
     contigs: Sequence[str],
     samples: Sequence[str],
     reference: PathArg | None,
+    fields: Fields,
 ) -> None:
     """`verdicts` are sorted in the order of `contigs`."""
     genome = Reference(reference) if reference else None
@@ -71,13 +80,36 @@ def write_verdict_vcf(
             elif genome and verdict.evidence.targets:
                 cause = f"lacks {call.contig}:{position}, where there are targets and a call"
                 raise InputError(genome.path, cause, "give the reference that the reads were aligned to")
-            yield _record(verdict, position, base, columns)
+            yield _record(verdict, position, base, columns, fields)
 
     reach = max((verdict.original.end for verdict in verdicts), default=0)
-    write_vcf(output, lengths, _META, columns, records(), reach)
+    meta = [line for line in _META if fields.caller_call or "ID=CALLER_CALL," not in line]
+    meta += [
+        '##INFO=<ID={},Number={},Type={},Description="{}">'.format(tag, *_LISTS[tag])
+        for tag in _lists_in(fields)
+    ]
+    write_vcf(output, lengths, meta, columns, records(), reach)
 
 
-def _record(verdict: Verdict, position: int, base: str, samples: Sequence[str]) -> str:
+def _lists_in(fields: Fields) -> Iterator[str]:
+    return compress(_LISTS, [*[fields.breakpoints] * 2, *[fields.genes] * 2, fields.sources])
+
+
+def _list_tags(verdict: Verdict, position: int, fields: Fields) -> list[str]:
+    call = verdict.original
+    lists = {"GENES": verdict.genes, "EXONS": verdict.exons, "SOURCES": call.caller}
+    if ranges := verdict.breakpoints:
+        lists["CIPOS"] = ",".join(str(max(start, 1) - position) for start in ranges[:2])
+        lists["CIEND"] = ",".join(str(end - call.end) for end in ranges[2:])
+    # Commas part a list's items, and VCF 4.2 allows the colon after a gene.
+    return [
+        f"{tag}={encoded(text).replace('%2C', ',').replace('%3A', ':')}"
+        for tag in _lists_in(fields)
+        if (text := lists.get(tag))
+    ]
+
+
+def _record(verdict: Verdict, position: int, base: str, samples: Sequence[str], fields: Fields) -> str:
     call, probability = verdict.original, verdict.probability
     kind = call.kind if verdict.call == NO_CALL else verdict.call
     info = {
@@ -88,7 +120,7 @@ def _record(verdict: Verdict, position: int, base: str, samples: Sequence[str]) 
         "PROBABILITY": probability,
         "CN": verdict.copy_number,
         "CALLER": call.caller or None,
-        "CALLER_CALL": call.kind,
+        "CALLER_CALL": call.kind if fields.caller_call else None,
         "CALLER_COPIES": call.copy_number,
         **{name.upper(): value for name, value in verdict.evidence._asdict().items()},
     }
@@ -98,12 +130,12 @@ def _record(verdict: Verdict, position: int, base: str, samples: Sequence[str]) 
         if not math.isnan(probability):
             quality = f"{10 * math.log10(1 / max(1 - probability, 1e-6)):.1f}"
         status = "Rejected" if verdict.call == NO_CALL else "PASS"
-    fields = [call.contig, str(position), ".", base, f"<{kind}>", quality, status]
-    fields.append(";".join([*tags, "IMPRECISE"]))
+    cells = [call.contig, str(position), ".", base, f"<{kind}>", quality, status]
+    cells.append(";".join([*tags, *_list_tags(verdict, position, fields), "IMPRECISE"]))
     if samples:
         own = f"{_genotype(verdict)}:{cell(verdict.copy_number, missing='.')}"
-        fields += ["GT:CN", *(own if sample == call.sample else "./." for sample in samples)]
-    return "\t".join(fields)
+        cells += ["GT:CN", *(own if sample == call.sample else "./." for sample in samples)]
+    return "\t".join(cells)
 
 
 def _genotype(verdict: Verdict) -> str:

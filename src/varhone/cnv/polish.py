@@ -2,23 +2,24 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from varhone.cnv import decont
 from varhone.cnv.callers import read_calls
 from varhone.cnv.callers.reading import call_files
-from varhone.cnv.calls import NO_CALL, CnvCall, Verdict
-from varhone.cnv.capture import captured
+from varhone.cnv.calls import NO_CALL, CnvCall, Fields, Verdict
 from varhone.cnv.cohort import Cohort
-from varhone.cnv.depth_files import load_depth, target_difference
+from varhone.cnv.comparison import comparable, require_references
+from varhone.cnv.depth_files import load_depth
+from varhone.cnv.discovery import discoveries, survey
 from varhone.cnv.expectation import Expectation
-from varhone.cnv.levels import Panel, levels_of, report_sexes
-from varhone.cnv.measures import MEASURES
-from varhone.cnv.output import check_polished_name, write_verdicts
+from varhone.cnv.genes import read_genes
+from varhone.cnv.merging import merged
+from varhone.cnv.output import check_format, write_verdicts
 from varhone.cnv.panel import load_panel
-from varhone.cnv.ploidy import SEX_NAMES, choose_build
-from varhone.cnv.scoring import CnvModel
+from varhone.cnv.ploidy import SEX_NAMES
+from varhone.cnv.scoring import MIN_PROBABILITY, CnvModel
 from varhone.errors import InputError, require_range
 from varhone.execution.workers import Progress, run_in_order, thread_count
 from varhone.files import PathArg, check_output
@@ -30,7 +31,7 @@ _log = logging.getLogger(__name__)
 class Polished:
     output: Path
     verdicts: list[Verdict]
-    """One for each input call, in input order."""
+    """One for each input call, in input order; if merged, one for each event."""
     sexes: dict[str, str]
 
     @property
@@ -52,8 +53,11 @@ def polish_cnv(
     reference: PathArg | None = None,
     model: PathArg | None = None,
     min_probability: float | None = None,
+    merge: bool = False,
+    discover: bool = False,
     build: str | None = None,
     sex: PathArg | None = None,
+    device: str = "cpu",
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Polished:
@@ -63,12 +67,13 @@ def polish_cnv(
     A sample is compared with the `panel` if there is one, else with the other samples in `depth`, else with
     itself alone. A call becomes NO-CALL unless a DEL or a DUP has at least `min_probability`: by default
     0.5, except that a model imported from DECoNT takes its likeliest class.
+    With `merge`, calls of one event become one that names their callers. `discover` merges in our own too.
     """
     output, threads = Path(output), thread_count(threads)
     require_range("min_probability", min_probability or 0, 0, 1)
-    check_polished_name(output)
+    check_format(output)
     check_output(output, [*call_files(calls), *depth, targets, panel, reference, model, sex])
-    scorer, saved = CnvModel(model), load_panel(panel) if panel else None
+    scorer, saved = CnvModel(model, device, discover), load_panel(panel) if panel else None
     if scorer.layout == decont.COPIES_LAYOUT and min_probability is not None:
         raise InputError("min_probability", f"{model} gives copy numbers, not probabilities", "leave it out")
     cohort = load_depth(
@@ -80,16 +85,12 @@ def polish_cnv(
     samples = sample_numbers(found, cohort)
     if scorer.is_imported:
         decont.check_inputs(scorer.layout, cohort, found, depth[0])
-    on_target = captured(cohort, saved.targets if saved else None)
-    if panel and saved:
-        _check_panel(on_target, saved, choose_build(build or saved.build, cohort.targets), panel, depth[0])
-        # GC comes from the panel, so that verdicts do not depend on whether a FASTA was given.
-        levels = levels_of(replace(on_target, targets=saved.targets), saved.build, saved, sex)
-    else:
-        levels = levels_of(on_target, choose_build(build, cohort.targets), sex=sex)
-    report_sexes(levels)
-    expectation = Expectation(levels, set(samples), threads)
-    for sample in sorted(set(samples)):
+    levels, genes = comparable(cohort, depth[0], saved, panel, build, sex), read_genes(targets)
+    if discover:
+        require_references(levels, depth[0])
+    wanted = set(range(len(cohort.samples)) if discover else samples)
+    expectation = Expectation(levels, wanted, threads)
+    for sample in sorted(wanted):
         if not expectation.works(sample):
             _log.warning(
                 "warning: %s has too little depth, or on too few targets, to assess its calls%s",
@@ -106,7 +107,16 @@ def polish_cnv(
         verdicts += judged
         if progress:
             progress(len(verdicts), len(found))
-    write_verdicts(output, verdicts, cohort.targets, cohort.samples, reference)
+    if discover:
+        segments = survey(expectation, len(cohort.samples), threads).segments
+        least = MIN_PROBABILITY if min_probability is None else min_probability
+        verdicts += discoveries(
+            scorer.caller, expectation, cohort.samples, segments, least, threads, progress
+        )
+    verdicts = merged(verdicts) if merge or discover else verdicts
+    verdicts = genes.named(verdicts) if genes else verdicts
+    fields = Fields(breakpoints=discover, genes=bool(genes), sources=merge or discover)
+    write_verdicts(output, verdicts, cohort.targets, cohort.samples, reference, fields)
     sexes = {name: SEX_NAMES[sex] for name, sex in zip(cohort.samples, levels.sexes, strict=False)}
     return Polished(output, verdicts, sexes)
 
@@ -129,14 +139,3 @@ def sample_numbers(calls: Sequence[CnvCall], cohort: Cohort) -> list[int]:
             cause = f"{place} falls on no target, like {len(astray)} of {len(group)} calls"
             raise InputError(first.source, cause, "give calls and depth of the same genome build and kit")
     return [numbers[call.sample] for call in calls]
-
-
-def _check_panel(cohort: Cohort, panel: Panel, build: str, panel_path: PathArg, depth_path: PathArg) -> None:
-    if build != panel.build:
-        raise InputError(panel_path, f"was made for {panel.build}", f"make it again with --build {build}")
-    if cohort.measure and panel.measure and cohort.measure != panel.measure:
-        cause = f"holds {MEASURES[cohort.measure]}, but {panel_path} was made from {MEASURES[panel.measure]}"
-        raise InputError(depth_path, cause, "measure the sample as the panel's samples were measured")
-    if difference := target_difference(cohort.targets, panel.targets):
-        cause = f"its targets differ from those of {panel_path} ({difference})"
-        raise InputError(depth_path, cause, "measure depth on the targets that the panel was made with")

@@ -8,6 +8,7 @@ from varhone.cnv import decont, evidence, windows
 from varhone.cnv.calls import DEL, DUP, NO_CALL, CnvCall, Evidence, Verdict
 from varhone.cnv.cohort import Cohort
 from varhone.cnv.expectation import Expectation
+from varhone.errors import InputError
 from varhone.files import PathArg
 from varhone.models.file import CNV_MODEL, load_model_for
 from varhone.models.inference import Graph, as_columns, softmax, usable
@@ -15,20 +16,27 @@ from varhone.models.inference import Graph, as_columns, softmax, usable
 TASK = "cnv"
 LAYOUTS = (evidence.LAYOUT, windows.LAYOUT, *decont.LAYOUTS)
 CLASSES = (NO_CALL, DEL, DUP)
+CALLER_GRAPH = "caller"
+"""Beside the polisher's graph: the same inputs, for segments that we found ourselves."""
 BATCH = 32
 MIN_PROBABILITY = 0.5
 
 
 class CnvModel:
-    def __init__(self, path: PathArg | None) -> None:
+    def __init__(self, path: PathArg | None, device: str = "cpu", discovers: bool = False) -> None:
         model = load_model_for(TASK, LAYOUTS, path or CNV_MODEL)
+        if discovers and CALLER_GRAPH not in model.graphs:
+            remedy = "leave out --model, or give one from `cnv train` without --truth"
+            raise InputError(path or CNV_MODEL, "can polish calls, but not find them", remedy)
         self.layout = model.layout
         self.is_imported = model.layout in decont.LAYOUTS
         self.calls_at_once = 16 if self.is_imported else 1024
         """A thread's share: enough to be worth handing over."""
         with usable(path or CNV_MODEL):
             # An imported model takes one call at a time, so that each costs only its own length.
-            self.graph = Graph(model.graphs["network"], 1 if self.is_imported else BATCH)
+            self.graph = Graph(model.graphs["network"], 1 if self.is_imported else BATCH, device)
+            if discovers:
+                self.caller = Graph(model.graphs[CALLER_GRAPH], BATCH, device)
             self._steps = int(model.thresholds["steps"]) if self.is_imported else 0
 
     def verdicts(

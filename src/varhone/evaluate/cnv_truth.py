@@ -74,11 +74,12 @@ class Truth:
 
     def covers(self, call: CnvCall) -> bool:
         """Whether the truth says anything about the call's place."""
-        if self.under(call):
-            return True
+        return bool(self.under(call)) or (self._complete and not self.is_unknown(call))
+
+    def is_unknown(self, call: CnvCall) -> bool:
         edges = self._unknown.on(contig_key(call.contig)).ravel()
         passed = int(np.searchsorted(edges, call.start, "right"))
-        return self._complete and passed % 2 == 0 and (passed == len(edges) or edges[passed] >= call.end)
+        return passed % 2 == 1 or bool(passed < len(edges) and edges[passed] < call.end)
 
     def confirming(self, call: CnvCall, kind: str) -> list[CnvCall]:
         """The events of `kind` under the call, largest share first, if they hold half of its targets."""

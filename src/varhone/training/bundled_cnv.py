@@ -17,11 +17,13 @@ from varhone.cnv.evidence import LAYOUT
 from varhone.evaluate.cnv_truth import read_unknown
 from varhone.files import staged
 from varhone.genome.regions import Regions
-from varhone.models.file import CNV_MODEL
+from varhone.models.file import CNV_MODEL, Model
 from varhone.models.inference import as_columns
 from varhone.training.bundling import data_and_work
-from varhone.training.cnv import fit_polisher
+from varhone.training.cnv import Columns, fit_polisher, with_caller
 from varhone.training.cnv_examples import Split, planted_round
+from varhone.training.cnv_segments import segment_round, with_own_cnvs
+from varhone.training.recipes import CNV_CALLER_RECIPE
 
 # Cohort: rounds of planting. Small ones give few calls a round.
 ROUNDS = {
@@ -33,27 +35,49 @@ ROUNDS = {
     "kg16_chr1_slice": 1000,
     "kg861_chr1_slice": 600,
 }
-_ROUNDS_A_FILE = 20
+CALLER_ROUNDS = {
+    "trios18_exome": 160,
+    "codex2_90": 360,
+    "convading51_panel": 120,
+    "exomedepth4_chr1": 60,
+    "cnvkit4_sex": 30,
+    "kg16_chr1_slice": 700,
+}
+_BUILD, _CPU = "GRCh37", torch.device("cpu")
 
 
-def _examples(data: Path, work: Path, name: str, first: int) -> Path:
-    path = work / f"{LAYOUT}-{name}-{first}.npz"
+def _examples(data: Path, work: Path, for_caller: bool, name: str) -> Path:
+    path = work / f"{LAYOUT}-{name}-{'segments' if for_caller else 'calls'}.npz"
     if not path.exists():
         cohort = load_depth([data / name / "counts.tsv.gz"])
-        polymorphic = Regions(chain.from_iterable(map(read_unknown, sorted(data.glob("*/unknown.bed")))))
-        make = partial(planted_round, LAYOUT, cohort, "GRCh37", Split(cohort), polymorphic)
-        numbers = range(first, min(first + _ROUNDS_A_FILE, ROUNDS[name]))
+        unknown = Regions(chain.from_iterable(map(read_unknown, sorted(data.glob("*/unknown.bed")))))
+        if for_caller:
+            make = partial(
+                segment_round, cohort, _BUILD, Split(cohort), with_own_cnvs(cohort, _BUILD, unknown)
+            )
+        else:
+            make = partial(planted_round, LAYOUT, cohort, _BUILD, Split(cohort), unknown)
+        numbers = range((CALLER_ROUNDS if for_caller else ROUNDS)[name])
         examples = [example for number in numbers for example in make([list(ROUNDS).index(name), number])]
         with staged(path) as draft:
             np.savez(draft, allow_pickle=False, **as_columns(examples))
     return path
 
 
+def _columns(data: Path, work: Path, for_caller: bool) -> Columns:
+    with ProcessPoolExecutor() as pool:
+        paths = pool.map(partial(_examples, data, work, for_caller), CALLER_ROUNDS if for_caller else ROUNDS)
+        files = [np.load(path) for path in paths]
+    return {name: np.concatenate([file[name] for file in files]) for name in files[0]}
+
+
+def add_caller(polisher: Model, data: Path, work: Path) -> Model:
+    columns = _columns(data, work, for_caller=True)
+    return with_caller(polisher, columns, polisher.graphs["network"], CNV_CALLER_RECIPE, work, 0, _CPU)
+
+
 if __name__ == "__main__":
     data, work = data_and_work(__doc__)
-    jobs = [(name, first) for name, rounds in ROUNDS.items() for first in range(0, rounds, _ROUNDS_A_FILE)]
-    with ProcessPoolExecutor() as pool:
-        files = [np.load(path) for path in pool.map(partial(_examples, data, work), *zip(*jobs, strict=True))]
-    columns = {name: np.concatenate([file[name] for file in files]) for name in files[0]}
     torch.set_num_threads(1)
-    fit_polisher(columns, "contextual", None, work, 0, torch.device("cpu")).save(CNV_MODEL)
+    polisher = fit_polisher(_columns(data, work, for_caller=False), "contextual", None, work, 0, _CPU)
+    add_caller(polisher, data, work).save(CNV_MODEL)

@@ -1,6 +1,7 @@
-"""Training a CNV polisher."""
+"""Training a CNV polisher, and tuning the caller."""
 
 import hashlib
+import logging
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 import torch
 
 from varhone import __version__
-from varhone.cnv import scoring, windows
+from varhone.cnv import evidence, scoring, windows
 from varhone.cnv.callers import read_calls, read_truth
 from varhone.cnv.capture import captured
 from varhone.cnv.depth_files import load_depth
@@ -22,7 +23,7 @@ from varhone.errors import InputError, require_choice, require_range
 from varhone.evaluate.cnv_truth import Truth, read_unknown
 from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, check_output
-from varhone.models.file import Model
+from varhone.models.file import CNV_MODEL, Model, load_model
 from varhone.models.inference import Graph, as_columns
 from varhone.training.cnv_examples import (
     TESTING,
@@ -33,12 +34,14 @@ from varhone.training.cnv_examples import (
     labelled,
     planted_round,
 )
-from varhone.training.cnv_networks import ARCHITECTURES
+from varhone.training.cnv_networks import ARCHITECTURES, Contextual
+from varhone.training.cnv_segments import segment_round, with_own_cnvs
 from varhone.training.loop import Dataset, choose_device, export, fit, work_folder
-from varhone.training.recipes import CNV_RECIPES
+from varhone.training.recipes import CNV_CALLER_TUNING_RECIPE, CNV_RECIPES, Recipe
 
 Columns = dict[str, np.ndarray]
 _FEWEST_SAMPLES = 3
+_log = logging.getLogger(__name__)
 
 
 def train_cnv(
@@ -62,6 +65,7 @@ def train_cnv(
 ) -> Model:
     """Train on `calls` labelled by `truth` or, given neither, on `rounds` of CNVs planted in the depth.
 
+    Planted CNVs also tune the bundled caller, so that model serves `call_cnv` too.
     Calls in the `unknown` BED are not taken to be false. The same call resumes an interrupted one.
     """
     require_choice("architecture", architecture, ARCHITECTURES)
@@ -85,6 +89,8 @@ def train_cnv(
     unjudged = read_unknown(unknown) if unknown else None
 
     examples: list[Example] = []
+    segments: list[Example] = []
+    tunes_caller = not calls and layout == evidence.LAYOUT
     if calls:
         events = read_truth(truth, cohort.samples)
         sample_numbers(found, cohort)
@@ -105,29 +111,72 @@ def train_cnv(
         )
         examples = [example for _, example in described]
     else:
+        polymorphic = with_own_cnvs(cohort, build, unjudged) if tunes_caller else None
         for number in range(rounds):
             examples += planted_round(layout, cohort, build, split, unjudged, [seed, number])
+            if polymorphic is not None and number % 2 == 0:  # tuning needs fewer examples
+                segments += segment_round(cohort, build, split, polymorphic, [seed, number, 1])
             if progress:
                 progress(number + 1, rounds)
-    for part in (TRAINING, VALIDATION, TESTING):
-        if len({int(example["class"]) for example in examples if example["part"] == part}) < 2:
-            cause = (
-                f"gives {len(examples)} examples: too few for true and false calls in each part of the split"
-            )
-            raise InputError([*calls, *depth][0], cause, "give more calls, samples or targets")
+    if not _are_enough(examples):
+        cause = f"gives {len(examples)} examples: too few for true and false calls in each part of the split"
+        raise InputError([*calls, *depth][0], cause, "give more calls, samples or targets")
 
     with work_folder(output, work_dir) as work:
         torch.set_num_threads(thread_count(threads))
         model = fit_polisher(as_columns(examples), architecture, epochs, work, seed, where)
+        if tunes_caller:
+            model = _with_tuned_caller(model, segments, epochs, work, seed, where)
         model.save(output)
     return model
+
+
+def _are_enough(examples: list[Example]) -> bool:
+    return all(
+        len({int(example["class"]) for example in examples if example["part"] == part}) > 1
+        for part in (TRAINING, VALIDATION, TESTING)
+    )
+
+
+def _with_tuned_caller(
+    model: Model, segments: list[Example], epochs: int | None, work: Path, seed: int, device: torch.device
+) -> Model:
+    graph, recipe = load_model(CNV_MODEL).graphs[scoring.CALLER_GRAPH], CNV_CALLER_TUNING_RECIPE
+    if not _are_enough(segments):
+        _log.warning(
+            "warning: %d segments are too few to tune the caller; it stays as bundled", len(segments)
+        )
+        return replace(model, graphs=model.graphs | {scoring.CALLER_GRAPH: graph})
+    recipe = replace(recipe, epochs=min(epochs or recipe.epochs, recipe.epochs))
+    return with_caller(model, as_columns(segments), graph, recipe, work, seed, device)
+
+
+def with_caller(
+    model: Model, columns: Columns, start: bytes, recipe: Recipe, work: Path, seed: int, device: torch.device
+) -> Model:
+    """The polisher, and beside it a caller that began as the graph `start`."""
+    graph, card = _fit(columns, "contextual", recipe, work, seed, device, start)
+    name = scoring.CALLER_GRAPH
+    return replace(model, graphs=model.graphs | {name: graph}, card=model.card | {name: card})
 
 
 def fit_polisher(
     columns: Columns, architecture: str, epochs: int | None, work: Path, seed: int, device: torch.device
 ) -> Model:
-    make, layout = ARCHITECTURES[architecture]
     recipe = replace(CNV_RECIPES[architecture], epochs=epochs or CNV_RECIPES[architecture].epochs)
+    graph, card = _fit(columns, architecture, recipe, work, seed, device)
+    return Model(scoring.TASK, ARCHITECTURES[architecture][1], {"network": graph}, {}, card)
+
+
+def _fit(
+    columns: Columns,
+    architecture: str,
+    recipe: Recipe,
+    work: Path,
+    seed: int,
+    device: torch.device,
+    start: bytes = b"",
+) -> tuple[bytes, dict[str, Any]]:
     training, validation, testing = (
         np.flatnonzero(columns["part"] == part) for part in (TRAINING, VALIDATION, TESTING)
     )
@@ -140,8 +189,10 @@ def fit_polisher(
         }
 
     torch.manual_seed(seed)
-    network = make(load(training[:50_000]))
-    run = hashlib.sha256(repr((__version__, seed, network, recipe)).encode())
+    network = ARCHITECTURES[architecture][0](load(training[:50_000]))
+    if start and isinstance(network, Contextual):
+        network.start_from(start)
+    run = hashlib.sha256(repr((__version__, seed, network, recipe)).encode() + start)
     for column in columns.values():
         run.update(column.data)
     losses = fit(
@@ -153,7 +204,7 @@ def fit_polisher(
         device,
     )
     graph = export(network, load(validation[:2]))
-    card = {
+    return graph, {
         "trained_with": f"varhone {__version__}",
         "architecture": architecture,
         "parameters": sum(weights.numel() for weights in network.parameters()),
@@ -163,7 +214,6 @@ def fit_polisher(
         "validation_losses": [round(loss, 6) for loss in losses],
         "testing": _scores(Graph(graph, scoring.BATCH), load(testing)),
     }
-    return Model(scoring.TASK, layout, {"network": graph}, {}, card)
 
 
 def _scores(graph: Graph, columns: Columns) -> dict[str, Any]:

@@ -84,7 +84,7 @@ def planted_round(
 ) -> list[Example]:
     """Plant CNVs in a roughened piece of the cohort, call them badly, and describe the calls."""
     generator = np.random.default_rng(seed)
-    piece = _piece(cohort, generator)
+    piece = random_piece(cohort, generator, (6, 10, 18, 30, 60))
     copies = normal_copies(piece.targets, build)[levels_of(piece, build).sexes]
     planted, events = plant_cnvs(roughen(piece, generator), copies, generator)
     truth = Truth(events, planted.targets, unknown)
@@ -98,7 +98,7 @@ def planted_round(
         group = Cohort(planted.targets, [planted.samples[row] for row in members], planted.depth[members])
         if own := [(call, part) for call, part in parted if call.sample in group.samples]:
             described = labelled(layout, group, Expectation(levels_of(group, build)), own, truth)
-            examples += [example for seen, example in described if example["class"] or not _looks_real(seen)]
+            examples += [example for seen, example in described if example["class"] or not looks_real(seen)]
     return examples
 
 
@@ -112,17 +112,17 @@ def _calls(
     return true + false + careless_calls(cohort, events, len(true) // 5 + 1, generator)
 
 
-def _looks_real(seen: Evidence) -> bool:
+def looks_real(seen: Evidence) -> bool:
     """Cohorts hold real CNVs that nobody listed; calling those false would teach the network to drop them."""
     return (
         seen.reference_samples > 2 and abs(seen.z_score or 0) > 7.5 and abs((seen.depth_ratio or 0) - 1) > 0.3
     )
 
 
-def _piece(cohort: Cohort, generator: np.random.Generator) -> Cohort:
+def random_piece(cohort: Cohort, generator: np.random.Generator, sizes: Sequence[int]) -> Cohort:
     """Some of the samples, on a bounded run of targets, with the sex chromosomes now and then."""
     targets = cohort.targets
-    samples = np.sort(generator.permutation(len(cohort.samples))[: generator.choice([6, 10, 18, 30, 60])])
+    samples = np.sort(generator.permutation(len(cohort.samples))[: generator.choice(sizes)])
     first = generator.integers(len(targets))
     rows = (first + np.arange(min(len(targets), _MOST_TARGETS_A_ROUND))) % len(targets)
     if generator.random() < 0.3:

@@ -10,7 +10,7 @@ from torch.nn import functional
 from varhone.cnv import evidence, windows
 from varhone.cnv.locus import FLANK
 from varhone.training.layers import Standardise
-from varhone.training.loop import Batch, Trainable
+from varhone.training.loop import Batch, Trainable, weights_in
 
 
 def _pooled(features: Tensor, weights: Tensor) -> Tensor:
@@ -40,6 +40,13 @@ class Contextual(Trainable):
             nn.Linear(192, 96), nn.SiLU(),
             nn.Linear(96, 4),
         )  # fmt: skip
+
+    def start_from(self, graph: bytes) -> None:
+        weights = weights_in(graph)
+        # The exporter transposes these two and drops their names.
+        first, second = (matrix.T for name, matrix in weights.items() if name.startswith("onnx::MatMul"))
+        weights |= {"across.0.weight": first, "across.2.weight": second}
+        self.load_state_dict({name: weights[name] for name in self.state_dict()})
 
     def forward(self, targets: Tensor, references: Tensor, summary: Tensor) -> tuple[Tensor, Tensor]:
         along = self.along(targets.transpose(1, 2)).transpose(1, 2)

@@ -33,6 +33,8 @@ TUNING_RECIPE = Recipe(
     "adamw", 1e-2, batch=256, epochs=8, patience=None, weight_decay=0.01, weigh_by_evidence=True
 )
 SIEVE_RECIPE = Recipe("adamw", 1e-2, batch=512, epochs=10, patience=None, weight_decay=0.3)
+CNV_CALLER_RECIPE = Recipe("adamw", 3e-3, batch=512, epochs=8, patience=None, weight_decay=0.1)
+CNV_CALLER_TUNING_RECIPE = Recipe("adamw", 3e-4, batch=256, epochs=4, patience=4, weight_decay=0.1)
 CNV_RECIPES = {
     "contextual": Recipe("adamw", 4e-3, batch=256, epochs=20, patience=10, weight_decay=0.1),
     "decont": Recipe("adam", 1e-3, batch=128, epochs=30, patience=5, balance_classes=True),

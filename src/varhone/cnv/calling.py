@@ -1,0 +1,96 @@
+"""The whole calling job: depth in; CNVs, and what could not be seen, out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from varhone.cnv.calls import Fields, Verdict
+from varhone.cnv.comparison import comparable, require_references
+from varhone.cnv.depth_files import load_depth
+from varhone.cnv.discovery import discoveries, survey
+from varhone.cnv.expectation import Expectation
+from varhone.cnv.genes import read_genes
+from varhone.cnv.output import check_format, write_verdicts
+from varhone.cnv.panel import load_panel
+from varhone.cnv.quality import SampleQuality, sample_quality, write_blind_spots, write_quality
+from varhone.cnv.scoring import MIN_PROBABILITY, CnvModel
+from varhone.errors import InputError, require_range
+from varhone.execution.workers import Progress, thread_count
+from varhone.files import PathArg, check_output
+
+
+@dataclass(frozen=True)
+class Called:
+    output: Path
+    verdicts: list[Verdict]
+    """The CNVs, by sample and then by place, which is in each one's `original`."""
+    quality: list[SampleQuality]
+    """One for each sample."""
+
+
+def call_cnv(
+    depth: Sequence[PathArg],
+    output: PathArg,
+    *,
+    targets: PathArg | None = None,
+    panel: PathArg | None = None,
+    reference: PathArg | None = None,
+    model: PathArg | None = None,
+    min_probability: float = MIN_PROBABILITY,
+    quality: PathArg | None = None,
+    blind_spots: PathArg | None = None,
+    build: str | None = None,
+    sex: PathArg | None = None,
+    device: str = "cpu",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Called:
+    """Find each sample's CNVs, and write them to `output`: a .tsv, .vcf, .vcf.gz or .bed.
+
+    A sample is compared with the `panel` if there is one, else with the other samples in `depth`.
+    `quality` names a .tsv for a row about each sample, and `blind_spots` a .bed for the targets at which a
+    change of one copy would be missed.
+    """
+    output, threads = Path(output), thread_count(threads)
+    require_range("min_probability", min_probability, 0.01, 1)
+    taken = set()
+    formats = (output, (".tsv", ".vcf", ".vcf.gz", ".bed")), (quality, (".tsv",)), (blind_spots, (".bed",))
+    for path, endings in ((Path(path), endings) for path, endings in formats if path):
+        check_format(path, endings)
+        check_output(path, [*depth, targets, panel, reference, model, sex])
+        if path.resolve() in taken:
+            raise InputError(path, "is named for two outputs", "give each its own name")
+        taken.add(path.resolve())
+    scorer, saved = CnvModel(model, device, discovers=True), load_panel(panel) if panel else None
+    cohort = load_depth(
+        depth, targets=targets, reference=reference, like=saved, threads=threads, progress=progress
+    )
+    levels, samples, genes = (
+        comparable(cohort, depth[0], saved, panel, build, sex),
+        cohort.samples,
+        read_genes(targets),
+    )
+    require_references(levels, depth[0])
+    expectation = Expectation(levels, range(len(samples)), threads)
+    seen = survey(expectation, len(samples), threads)
+    verdicts = discoveries(
+        scorer.caller, expectation, samples, seen.segments, min_probability, threads, progress
+    )
+    verdicts = genes.named(verdicts) if genes else verdicts
+    counts = Counter(verdict.original.sample for verdict in verdicts)
+    qualities = [
+        sample_quality(expectation, seen, row, name, counts[name]) for row, name in enumerate(samples)
+    ]
+    if all(each.status == "failed" for each in qualities):
+        cause = "has no sample with enough depth, on enough targets, to find CNVs in"
+        raise InputError(depth[0], cause, "check that the depth and the targets are of one kit and build")
+    if quality:
+        write_quality(Path(quality), qualities)
+    if blind_spots:
+        # A panel may spell the contigs otherwise, or hold only the captured windows.
+        places = cohort.targets if len(cohort.targets) == len(expectation.targets) else expectation.targets
+        write_blind_spots(Path(blind_spots), seen.sight, places, samples, genes)
+    fields = Fields(caller_call=False, breakpoints=True, genes=bool(genes))
+    write_verdicts(output, verdicts, cohort.targets, samples, reference, fields)
+    return Called(output, verdicts, qualities)
