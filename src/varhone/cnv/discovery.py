@@ -22,6 +22,7 @@ SEEN, GAIN_MISSED, BOTH_MISSED, NO_DEPTH = range(4)
 STEPS_A_DOUBLING = 32
 _BLOCK, _HALO = 4096, 128
 _LONE_Z = 3.0
+_COMMON_CARRIERS, _COMMON_ODDS = 1.8, 2
 _CLEAR_Z = 6.0
 """A lone target's change is found at least nine times in ten if it is this many standard deviations."""
 
@@ -100,6 +101,13 @@ def _is_shown(verdict: Verdict) -> bool:
     return verdict.call != NO_CALL and leaning > (_LONE_Z if verdict.evidence.usable_targets == 1 else 0)
 
 
+def _probability(verdict: Verdict, segment: Segment) -> float:
+    """Real exomes have more common CNVs than are planted in training."""
+    is_common = segment.carriers > _COMMON_CARRIERS and verdict.evidence.usable_targets >= 3
+    judged, odds = verdict.probability or 0, _COMMON_ODDS if is_common else 1
+    return odds * judged / (1 + (odds - 1) * judged)
+
+
 def discoveries(
     graph: Graph,
     expectation: Expectation,
@@ -114,14 +122,15 @@ def discoveries(
     def of(sample: int) -> list[Verdict]:
         calls = [as_call(segment, samples[sample], expectation.targets) for segment in segments[sample]]
         described = evidence.describe(expectation, [sample] * len(calls), calls)
-        judged = zip(judge(graph, calls, described, min_probability), segments[sample], strict=True)
+        judged = judge(graph, calls, described, min_probability / _COMMON_ODDS)
         kept = [
             verdict._replace(
                 original=verdict.original._replace(kind=verdict.call),
+                probability=probability,
                 breakpoints=_breakpoints(segment, verdict.original, expectation.targets),
             )
-            for verdict, segment in judged
-            if _is_shown(verdict)
+            for verdict, segment in zip(judged, segments[sample], strict=True)
+            if _is_shown(verdict) and (probability := _probability(verdict, segment)) >= min_probability
         ]
         return [kept[row] for row in sorted(set(leaders(kept)))]
 

@@ -32,6 +32,8 @@ class Segment(NamedTuple):
     origin: int
     """What the sample's own chain saw, or BORROWED: a locus at which its references vary."""
     is_firm: bool
+    carriers: float
+    """How many of the sample and its references have a CNV here."""
 
 
 def segments_of(track: Track, links: np.ndarray, references: int, offset: int) -> Iterator[Segment]:
@@ -39,7 +41,8 @@ def segments_of(track: Track, links: np.ndarray, references: int, offset: int) -
     usable, own = track.variances < np.inf, set()
 
     def segment(bounds: list[int], kind: str, origin: int, is_firm: bool) -> Segment:
-        return Segment._make([*(row + offset for row in bounds), kind, origin, is_firm])
+        carriers = float(track.carriers[bounds[0] : bounds[1]].mean())
+        return Segment._make([*(row + offset for row in bounds), kind, origin, is_firm, carriers])
 
     for kind, origin, states in ((DEL, LOSS, CHANGES < 0), (DUP, GAIN, CHANGES > 0)):
         chances = track.probabilities @ states
