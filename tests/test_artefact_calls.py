@@ -71,6 +71,15 @@ def test_a_real_pair_with_its_truth_tunes_a_tuned_model(pair, tmp_path):
     assert scores["validation"]["snv"]["passed"] >= 0.9 * scores["base_validation"]["snv"]["passed"] > 5
 
 
+def test_genome_without_reads_is_no_evidence_of_few_false_calls(pair, tmp_path):
+    longer = tmp_path / "longer.fa"
+    longer.write_text(f"{pair.reference.read_text()}>unread\n{'ACGT' * 250_000}\n")
+    pysam.faidx(str(longer))
+    files = {"tumor": pair.tumor, "normal": pair.normal, "truth": pair.truth, "reference": longer}
+    model = varhone.train_somatic([], tmp_path / "lab.model", **files, epochs=1)
+    assert model.card["validation"]["background"]["bases"] < 12_000
+
+
 def test_a_tumour_and_its_normal_are_pooled_and_split_again(pair, tmp_path, monkeypatch):
     monkeypatch.setattr(lab, "_MOST_PAIRS", 0)
     files = {"tumor": pair.tumor, "normal": pair.normal, "reference": pair.reference}

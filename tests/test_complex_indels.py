@@ -66,3 +66,20 @@ def test_the_record_does_not_depend_on_the_regions(scene, tmp_path):
     for start, stop, expected in ((AT + 1, AT + 2, whole), (AT + 24, AT + 25, [])):
         (tmp_path / "part.bed").write_text(f"c\t{start}\t{stop}\n")
         assert scene.call(regions=tmp_path / "part.bed") == expected
+
+
+def test_an_snv_on_other_reads_is_no_part_of_a_complex_deletion(scene):
+    scene.background(AT).cover("tumor", AT, 15, [(AT + 22, "A")], deleted=20)
+    scene.cover("tumor", AT + 10, 25, [(AT + 10, "G")])
+    assert (AT + 11, "G") in {(record.pos, record.alt) for record in scene.call()}
+
+
+def test_reads_with_a_germline_gap_nearby_count_against_a_somatic_one(scene):
+    """The normal's reads all lack AT + 1, eight bases before the tumour's own deletion."""
+    scene.cover("tumor", AT, 45, deleted=1).cover("normal", AT, 40, deleted=1)
+    for number, (start, name, flag, _, bases) in enumerate(scene.reads["tumor"][:20]):
+        left = AT + 1 - start
+        cigar, lacking = f"{left}M1D7M3D{113 - left}M", bases[: left + 7] + bases[left + 10 :]
+        scene.reads["tumor"][number] = start, name, flag, cigar, lacking + scene.sequence[start + 121 :][:3]
+    [record] = [record for record in scene.call() if record.filter == "PASS"]
+    assert (len(record.ref), record.tumor, record.normal) == (4, "0/1:25,20:45:0.4444", "0/0:40,0:40:0")

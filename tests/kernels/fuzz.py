@@ -15,7 +15,7 @@ from tests.kernels.awkward import QUIRKS, make_contig, make_pair, random_bases
 from tests.kernels.bam_bytes import OPERATIONS, Record, bam_bytes, record_bytes
 from tests.kernels.scenes import inputs_of, walker, write_pair
 from varhone.errors import InputError
-from varhone.execution.plan import Part
+from varhone.execution.plan import Span
 from varhone.reads.alignments import inspect
 from varhone.reads.depth import DepthCounter
 from varhone.somatic.rules import CandidateRules, ReadType
@@ -51,7 +51,7 @@ def push(paths, contigs):
     """The number of candidates described."""
     described, pair = 0, walker(*paths)
     for name, bases in contigs.items():
-        for window in pair.windows(Part(name, 0, len(bases))):
+        for window in pair.windows(Span(name, 0, len(bases))):
             for read_type in (ReadType.SHORT, ReadType.ACCURATE):
                 ids, evidence, inputs = inputs_of(window, paths, read_type, EVERYTHING)
                 assert (evidence >= 0).all() and ((inputs.centre >= 0) & (inputs.centre < 32)).all()

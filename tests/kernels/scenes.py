@@ -9,7 +9,7 @@ import pysam
 from tests.kernels.bam_bytes import LETTERS, write_bam, write_fasta
 from tests.kernels.twins.reads import Contig, Read, usable_segments
 from tests.kernels.twins.scan import Allele
-from varhone.execution.plan import Part
+from varhone.execution.plan import Span
 from varhone.genome.reference import Reference
 from varhone.reads.alignments import inspect
 from varhone.reads.flags import UNTRUSTED
@@ -51,7 +51,7 @@ def load_scene(paths, name, start=0, stop=None, ignored_flags=UNTRUSTED):
     with pysam.FastaFile(str(fasta)) as file:
         contig = Contig(file.fetch(name))
     stop = stop or len(contig)
-    (window,) = walker(*paths, ignored_flags).windows(Part(name, start, stop))
+    (window,) = walker(*paths, ignored_flags).windows(Span(name, start, stop))
     samples = (usable_segments(bam, fasta, name, start - HALO, stop + HALO, ignored_flags) for bam in bams)
     return Scene(window, contig, *([Read(segment, contig) for segment in sample] for sample in samples))
 

@@ -42,6 +42,13 @@ def test_noisy_reads_agree_on_what_none_of_them_shows(rate, reads):
     assert right >= 18
 
 
+def test_long_amplicon_reads_count_up_to_their_ends(tmp_path):
+    reads = [Record(0, 500, [("M", 400)], CONTIG[500:502] + base + CONTIG[503:900]) for base in "ACGT" * 3]
+    window = scene_of(tmp_path, CONTIG, reads).window._replace(read_type=ReadType.ACCURATE)
+    evidence = gather_evidence(window, window.tumor, candidates_of(window), window.tumor.scan.pool)
+    assert evidence[:, :, FRAGMENTS].tolist() == [[3, 3, 6]] * 3
+
+
 def long_read(cigar, bases):
     return Record(0, 0, cigar, bases)
 
@@ -55,7 +62,7 @@ def test_a_long_read_counts_for_the_haplotype_that_its_bases_fit(tmp_path):
         long_read([("M", 1001), ("D", 1), ("M", rest + 2)], CONTIG[:1001] + CONTIG[1002:]),
         long_read([("M", len(CONTIG))], CONTIG),
         long_read([("M", 980), ("D", 50), ("M", len(CONTIG) - 1030)], CONTIG[:980] + CONTIG[1030:]),
-        long_read([("M", 1005)], CONTIG[:1005]),
+        long_read([("M", 1010)], CONTIG[:1010]),
     ]
     window = scene_of(tmp_path, CONTIG, reads).window._replace(read_type=ReadType.ACCURATE)
     candidates = candidates_of(window)

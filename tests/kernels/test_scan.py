@@ -9,7 +9,7 @@ from tests.kernels.scenes import MIN_MAPQ, inputs_of, letters, scene_of, walker,
 from tests.kernels.twins import scan as twin
 from tests.kernels.twins.reads import Contig
 from tests.kernels.twins.scan import Allele
-from varhone.execution.plan import Part
+from varhone.execution.plan import Span
 from varhone.reads import stream
 from varhone.somatic import windows
 from varhone.somatic.gaps import CODE_BITS
@@ -111,7 +111,7 @@ def test_inputs_do_not_depend_on_where_windows_are_cut(tmp_path, monkeypatch, qu
     paths = write_pair(tmp_path, *make_pair(8, quirks, 9000, (60, 30)))
 
     def inputs():
-        for window in walker(*paths).windows(Part("main", 0, 9000)):
+        for window in walker(*paths).windows(Span("main", 0, 9000)):
             ids, evidence, described = inputs_of(window, paths, read_type)
             yield ids, evidence, *described
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from varhone.execution import limits
 from varhone.execution.balance import balance
-from varhone.execution.plan import Part
+from varhone.execution.plan import Span
 from varhone.execution.workers import thread_count
 from varhone.genome.regions import Regions
 from varhone.reads.alignments import inspect, stored_bytes
@@ -26,7 +26,7 @@ def weigher(piles):
 @given(st.lists(st.integers(0, 200_000), min_size=2, max_size=12, unique=True), st.integers(1, 30), st.data())
 def test_parts_hold_every_base_once_and_in_order(edges, count, data):
     edges.sort()
-    spans = [Part("c", start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=False)]
+    spans = [Span("c", start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=False)]
     piles = data.draw(st.lists(st.tuples(st.integers(0, 200_000), st.integers(1, 10**9)), max_size=9))
     parts = balance(spans, weigher({"c": piles}), count, HALO)
     pieces = [span for part in parts for span in part]
@@ -39,18 +39,18 @@ def test_parts_hold_every_base_once_and_in_order(edges, count, data):
 def exome():
     rng = random.Random(1)
     spans = [
-        Part(f"c{number}", 50_000, 50_000 + rng.choice([300, 300, 300, 200_000])) for number in range(800)
+        Span(f"c{number}", 50_000, 50_000 + rng.choice([300, 300, 300, 200_000])) for number in range(800)
     ]
     return spans, {c: [(at, 300_000) for at in range(start, stop, 10_000)] for c, start, stop in spans}
 
 
 def amplicons():
-    spans = [Part("c", start, start + 10**6) for start in range(0, 10**8, 10**6)]
+    spans = [Span("c", start, start + 10**6) for start in range(0, 10**8, 10**6)]
     return spans, {"c": [(at, 10**7) for at in range(5_010_000, 6_930_000, 20_000)]}
 
 
 def scaffolds():
-    spans = [Part("large", 0, 10**6), *(Part(f"c{number}", 0, 2000) for number in range(3000))]
+    spans = [Span("large", 0, 10**6), *(Span(f"c{number}", 0, 2000) for number in range(3000))]
     piles = {contig: [(0, 50_000)] for contig, _, _ in spans}
     return spans, piles | {"large": [(at, 50_000) for at in range(0, 10**6, 2000)]}
 

@@ -18,7 +18,7 @@ from varhone.cnv.depth_samples import claim_samples, sample_of_file
 from varhone.cnv.measures import MEASURES, MIN_MAPQ, Measure
 from varhone.cnv.targets import contig_names, read_targets, tile, with_gc
 from varhone.errors import InputError, require_range
-from varhone.execution.plan import Part, plan_parts
+from varhone.execution.plan import Span, plan_spans
 from varhone.execution.sheet import Column, Entry, SamplesFailed, read_sheet
 from varhone.execution.workers import Progress, run_in_order, thread_count
 from varhone.files import PathArg, check_output
@@ -28,7 +28,7 @@ from varhone.genome.regions import Regions, merge
 from varhone.reads.alignments import Alignments, inspect
 from varhone.reads.depth import DepthCounter
 
-_Share = tuple[Part, np.ndarray]
+_Share = tuple[Span, np.ndarray]
 """A part, and the rows of the targets that overlap it."""
 _BAM = Column(
     "bam",
@@ -228,7 +228,7 @@ def _plan(targets: Targets) -> list[_Share]:
         for contig in targets.contigs
         for start, end in merge(spans[targets.on(contig)]).tolist()
     )
-    parts = plan_parts(regions, targets.contigs, 0)
+    parts = plan_spans(regions, targets.contigs, 0)
     spanned = ((part, np.array(targets.under(*part), np.int64)) for part in parts)
     return [(part, rows[targets.ends[rows] > part.start]) for part, rows in spanned]
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
-from varhone.execution.plan import Part as Span
+from varhone.execution.plan import Span
 
 Weigh = Callable[[str, int, int], int]
 """The bytes that the indexes show for a contig, from a start to a stop."""

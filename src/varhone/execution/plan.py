@@ -1,4 +1,4 @@
-"""Cutting regions into parts that can run on their own."""
+"""Cutting regions into spans that can run on their own."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ _SMALLEST_PART = 100_000
 _GAP_WORTH_A_SEEK = 30_000
 
 
-class Part(NamedTuple):
+class Span(NamedTuple):
     contig: str
     start: int
     stop: int
@@ -21,10 +21,10 @@ class Part(NamedTuple):
         return self.stop - self.start
 
 
-def plan_parts(regions: Regions, contigs: list[str], margin: int) -> list[Part]:
-    """Disjoint parts, in the order of `contigs`, that cover the regions and `margin` bases before them."""
+def plan_spans(regions: Regions, contigs: list[str], margin: int) -> list[Span]:
+    """Disjoint spans, in the order of `contigs`, that cover the regions and `margin` bases before them."""
     spans = [
-        Part(contig, max(start - margin, 0), stop)
+        Span(contig, max(start - margin, 0), stop)
         for contig in contigs
         for start, stop in merge(regions.on(contig), _GAP_WORTH_A_SEEK).tolist()
     ]
@@ -33,5 +33,5 @@ def plan_parts(regions: Regions, contigs: list[str], margin: int) -> list[Part]:
     for contig, start, stop in spans:
         pieces = -(-(stop - start) // longest)
         cuts = [start + (stop - start) * piece // pieces for piece in range(pieces + 1)]
-        parts += [Part(contig, cuts[piece], cuts[piece + 1]) for piece in range(pieces)]
+        parts += [Span(contig, cuts[piece], cuts[piece + 1]) for piece in range(pieces)]
     return parts

@@ -10,7 +10,7 @@ from varhone.errors import InputError, require_range
 from varhone.execution.balance import parts_for_batch_jobs
 from varhone.execution.identity import Identity, differences, with_parts
 from varhone.execution.parts import Outcome, open_parts, save_part
-from varhone.execution.plan import Part as Span
+from varhone.execution.plan import Span
 from varhone.execution.stored import from_text, to_text
 from varhone.execution.workers import run_in_order, thread_count
 from varhone.files import PathArg, check_output, input_file, staged, writing

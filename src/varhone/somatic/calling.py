@@ -13,7 +13,7 @@ from pathlib import Path
 from varhone.errors import InputError
 from varhone.execution.identity import Identity, differences
 from varhone.execution.parts import Outcome
-from varhone.execution.plan import Part as Span
+from varhone.execution.plan import Span
 from varhone.execution.stored import from_text
 from varhone.genome.vcf import quoted
 from varhone.somatic.artefacts import Artefacts

@@ -13,7 +13,7 @@ from varhone.somatic.candidates import CANDIDATE, SUBSTITUTION, alt_length, as_v
 from varhone.somatic.ensemble.dialects import PASSED
 from varhone.somatic.ensemble.files import OtherCalls
 from varhone.somatic.ensemble.opinions import Opinions
-from varhone.somatic.evidence import Support, supports
+from varhone.somatic.evidence import Support, stands_alone, supports
 from varhone.somatic.gaps import is_gap
 from varhone.somatic.haplotypes import REACH
 from varhone.somatic.imported.model import ImportedModel
@@ -71,7 +71,9 @@ class Cascade:
         window, candidates, _, log_odds, opinions = scored
 
         rows = np.flatnonzero(log_odds >= self.floor)
-        rows = rows[_best_views(candidates[rows], log_odds[rows], window.read_type.is_long)]
+        rows = rows[
+            _best_views(candidates[rows], scored.evidence[rows, 0], log_odds[rows], window.read_type.is_long)
+        ]
         likely = [call for call in self._calls(scored, rows, said) if call.tumor.alt or call.callers]
         # What another caller passed is always answered, but joins no MNV if it is that unlikely.
         overruled = np.flatnonzero((log_odds < self.floor) & (opinions["verdict"] == PASSED).any(1))
@@ -115,7 +117,9 @@ class Cascade:
         return wanted
 
 
-def _best_views(candidates: np.ndarray, log_odds: np.ndarray, long_reads: bool) -> np.ndarray:
+def _best_views(
+    candidates: np.ndarray, evidence: np.ndarray, log_odds: np.ndarray, long_reads: bool
+) -> np.ndarray:
     """False for an indel that the same reads support as a likelier one.
 
     That is so of overlapping ones if either is complex, and in long reads also of any two of one kind.
@@ -125,11 +129,15 @@ def _best_views(candidates: np.ndarray, log_odds: np.ndarray, long_reads: bool) 
     indels = candidates[rows]
     starts, sizes = indels["position"], growth(indels)
     is_complex = np.minimum(ref_length(indels), alt_length(indels)) > 0
+    is_apart = ~is_complex & stands_alone(evidence[rows], long_reads)
     spans = np.minimum(ref_length(indels) + indels["tract"], REACH // 2)
     stops = starts + 1 + spans + long_reads * np.minimum(abs(sizes), _BLUR)
     for one, last in enumerate(np.searchsorted(starts, stops).tolist()):
         for other in range(one + 1, last):
-            if is_complex[one] or is_complex[other] or (long_reads and sizes[one] * sizes[other] > 0):
+            both = [one, other]
+            if (is_complex[both].any() and not is_apart[both].any()) or (
+                long_reads and sizes[both].prod() > 0
+            ):
                 best[min(rows[other], rows[one], key=log_odds.__getitem__)] = False
     return best
 

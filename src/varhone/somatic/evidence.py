@@ -80,6 +80,13 @@ def supports(evidence: np.ndarray) -> list[tuple[Support, ...]]:
     return [tuple(Support(*sample) for sample in samples) for samples in table.tolist()]
 
 
+def stands_alone(sums: np.ndarray, long_reads: bool) -> np.ndarray:
+    """Whether most of each allele's fragments show it and nothing else, well inside their reads."""
+    alt = sums[:, ALT]
+    plain = alt[:, EXACT if long_reads else CLEAN]
+    return (plain >= 3) & (2 * plain > alt[:, FRAGMENTS]) & (alt[:, END_DISTANCE] > 15 * alt[:, FRAGMENTS])
+
+
 def gather_evidence(window: Window, sample: Sample, candidates: np.ndarray, pool: np.ndarray) -> np.ndarray:
     """Sums indexed by candidate, verdict (REF, ALT, OTHER) and measure. Overlapping mates count once."""
     scan = sample.scan

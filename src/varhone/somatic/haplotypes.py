@@ -11,7 +11,7 @@ import numpy as np
 from varhone.compiled import kernel
 from varhone.genome.bases import decode, encode
 from varhone.reads.aligner import BWA_MEM, align_whole
-from varhone.reads.records import DELETION, INSERTION
+from varhone.reads.records import DELETION, INSERTION, SKIP, cigar_step, move_to
 from varhone.somatic.candidates import (
     DEL,
     INS,
@@ -23,6 +23,7 @@ from varhone.somatic.candidates import (
     ref_length,
 )
 from varhone.somatic.consensus import consensus, preference
+from varhone.somatic.evidence import gather_evidence, stands_alone
 from varhone.somatic.gaps import CODE_BITS, GAP, is_gap, note_gap
 from varhone.somatic.lookalikes import SHORTEST_BLURRED, Lookalikes, blur, is_lookalike
 from varhone.somatic.realignment import ROOM
@@ -74,6 +75,9 @@ def refine(
     reads = tumor.lookup(candidates["id"])[READS]
     for row, edit in rewritten.items():
         parts |= refiner.parts_of(edit, candidates, reads <= 4 * reads[row] + 4)
+    if parts.any():
+        sums = gather_evidence(window, window.tumor, candidates[parts], pool)
+        parts[parts] = ~stands_alone(sums, window.read_type.is_long)
     for row, edit in rewritten.items():
         _rewrite(candidates[row], edit, len(pool))
         pool, parts[row] = np.concatenate([pool, encode(edit.bases)]), False
@@ -225,7 +229,9 @@ class _Refiner:
         ]
         if not alike:
             return None
-        low = high = min(alike, key=lambda index: abs(edits[index].growth - given.growth))
+        low = high = min(
+            alike, key=lambda n: (abs(edits[n].growth - given.growth), abs(edits[n].start - given.start))
+        )
         beside = min(_BESIDE, abs(edits[low].growth) or 1)
         reads = int(self._tumor.lookup(np.array([gap_id]))[READS, 0])
 
@@ -320,4 +326,7 @@ def _offsets(
         elif read["start"] > first:
             left = right - change
         begins[index], ends[index] = first + left, stop + right
+        for step in range(move_to(data, read, first)[0], move_to(data, read, stop - 1)[0] + 1):
+            if cigar_step(data, read, step)[0] == SKIP:  # an intron would be taken for a deletion
+                begins[index] = -1
     return begins, ends

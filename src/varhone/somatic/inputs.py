@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from varhone.errors import InputError
 from varhone.execution.balance import balance
-from varhone.execution.plan import Part, plan_parts
+from varhone.execution.plan import Span, plan_spans
 from varhone.execution.workers import Progress, run_in_order
 from varhone.files import PathArg
 from varhone.genome.reference import Reference
@@ -69,11 +69,11 @@ class Inputs:
             )
         return self._censuses[rules]
 
-    def _spans(self) -> list[Part]:
+    def _spans(self) -> list[Span]:
         contigs = [contig for contig in self.reference.lengths if contig in self.tumor.lengths]
-        return plan_parts(self.regions, contigs, MAX_MNV)
+        return plan_spans(self.regions, contigs, MAX_MNV)
 
-    def balanced_parts(self, count: int | Callable[[int], int]) -> list[list[Part]]:
+    def balanced_parts(self, count: int | Callable[[int], int]) -> list[list[Span]]:
         tumor, normal = map(stored_bytes, (self.tumor, self.normal))
         return balance(self._spans(), lambda *span: tumor(*span) + normal(*span), count, HALO)
 
@@ -92,7 +92,7 @@ class Inputs:
         """Apply `work`, which several threads will share, to every window, in the reference's order."""
         parts = self._spans()
 
-        def new_worker() -> Callable[[Part], list[Result]]:
+        def new_worker() -> Callable[[Span], list[Result]]:
             walker = self.walker(rules)
             return lambda part: [work(window) for window in walker.windows(part)]
 

@@ -10,6 +10,7 @@ from varhone.somatic.support import ALT, FLANK, OTHER, REF, SILENT, locate
 
 ROOM = 1024
 """The most bases of a haplotype or a read that are aligned."""
+_LEAST_FLANK = 4
 _HAPLOTYPE, _SEGMENT = range(2)
 
 
@@ -86,7 +87,13 @@ def realigned_support(
 ) -> tuple[int, int, int, int, int]:
     """The verdict, the lowest quality at the site, its offset, the better edit distance, and its lead."""
     first, parting, stop = site_window(candidate, stretch.contig_length)
-    if read["start"] > first or read["end"] < stop:
+    # A read that ends in a flank, as every read of an amplicon may, is judged on what it has.
+    skipped, short_by = max(read["start"] - first, 0), max(stop - read["end"], 0)
+    first, stop, haplotype_length = first + skipped, stop - short_by, haplotype_length - skipped - short_by
+    needed = _LEAST_FLANK * (candidate["kind"] != SUBSTITUTION)
+    if (skipped and first > parting - needed) or (
+        short_by and stop < parting + ref_length(candidate) + candidate["tract"] + needed
+    ):
         return SILENT, 0, 0, 0, 0
     begin = locate(data, read, first)[1]
     operation, offset = locate(data, read, parting)
@@ -100,14 +107,14 @@ def realigned_support(
         bases[_SEGMENT, index] = base_at(data, read, begin + index)
 
     # A read that fits neither haplotype shows some third allele, or nothing but errors.
-    hopeless = 2 + min(stop - first, haplotype_length) // 3
     change = max(ref_length(candidate), alt_length(candidate))
+    hopeless = 2 + min(stop - first, haplotype_length) // 3 + change // 5
     most = hopeless + min(change, 8)
     segment, length = bases[_SEGMENT], end - begin
     to_ref = edit_distance(stretch.codes, first - stretch.origin, stop - first, segment, length, most, rows)
-    to_alt = edit_distance(bases[_HAPLOTYPE], 0, haplotype_length, segment, length, most, rows)
+    to_alt = edit_distance(bases[_HAPLOTYPE], skipped, haplotype_length, segment, length, most, rows)
     misfit, lead = min(to_ref, to_alt), abs(to_ref - to_alt)
-    if misfit >= hopeless + change // 5 or lead == 0:
+    if misfit >= hopeless or lead == 0:
         return OTHER, 0, offset, 0, 0
 
     quality = quality_at(data, read, offset)

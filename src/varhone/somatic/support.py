@@ -136,5 +136,8 @@ def indel_support(
     if covers and ref_cost <= allowed and alt_cost - ref_cost >= _CLEAR_MARGIN:
         return REF, quality, offset
     if read["start"] <= position - 2 and read["end"] >= past_repeat + 3:
-        return (REF, quality, offset) if ungapped and ref_cost < alt_cost else (OTHER, 0, offset)
+        # A gap in the flank, germline or an intron, says nothing of this site.
+        gap_is_elsewhere = diagonal(data, read, position - 2) == diagonal(data, read, past_repeat + 2)
+        is_ref = ref_cost < alt_cost if ungapped else gap_is_elsewhere
+        return (REF, quality, offset) if is_ref else (OTHER, 0, offset)
     return SILENT, 0, 0

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from varhone.errors import InputError
-from varhone.execution.plan import Part
+from varhone.execution.plan import Span
 from varhone.genome.reference import Reference, Stretch
 from varhone.reads.alignments import Alignments
 from varhone.reads.records import Reads
@@ -59,9 +59,9 @@ class PairWalker:
         self._tumor = ReadStream(tumor, reference, ignored_flags)
         self._normal = ReadStream(normal, reference, ignored_flags)
 
-    def windows(self, part: Part) -> Iterator[Window]:
-        """Windows that tile those places of the part where the tumour has reads; each replaces the last."""
-        contig, start, stop = part
+    def windows(self, span: Span) -> Iterator[Window]:
+        """Windows that tile those places of the span where the tumour has reads; each replaces the last."""
+        contig, start, stop = span
         for stream in (self._tumor, self._normal):
             stream.seek(contig, start - HALO, stop + HALO)
         while start < stop:

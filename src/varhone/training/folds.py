@@ -79,7 +79,7 @@ class Trainer:
             old_threshold = (self.base.pass_log_odds - shift) / slope
             card["base_validation"] = Validation(pool, folds, before).scores(old_threshold)
             if false_per_mb * validation.megabases < _ENOUGH_FALSE_CALLS:
-                allowed = max(false_per_mb, 1e-3) / self.base.file.card.get("false_per_mb", 1)
+                allowed = max(false_per_mb, 1e-3) / max(self.base.file.card.get("false_per_mb", 1), 1e-3)
                 threshold, calibration = old_threshold - np.log(allowed) / slope, self.base.calibration
         card["validation"] = {"folds": folds, **validation.scores(threshold)}
         passing, reported = calibration(np.array([threshold, threshold - _NEAR_MISS])).tolist()

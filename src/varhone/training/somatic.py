@@ -12,12 +12,12 @@ from varhone.errors import InputError, require_choice, require_range
 from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, check_output, input_file
 from varhone.genome.regions import Regions
-from varhone.models.file import ENSEMBLE_MODEL, Model, load_model
+from varhone.models.file import ENSEMBLE_MODEL, Model, load_model, load_model_for
 from varhone.somatic.ensemble.files import as_paths
 from varhone.somatic.ensemble.head import GRAPH
 from varhone.somatic.imported.model import is_imported
-from varhone.somatic.layout import Layout
-from varhone.somatic.scoring import SomaticModel
+from varhone.somatic.layout import LAYOUTS, LONG_LAYOUT, SHORT_LAYOUT
+from varhone.somatic.scoring import TASK, SomaticModel
 from varhone.synth.pair import PairFolder
 from varhone.training.ensemble import HeadTrainer
 from varhone.training.ensemble_examples import CalledPair, calls_in
@@ -84,6 +84,8 @@ def train_somatic(
     calls_by_pair = _calls_by_pair(pairs, as_paths(calls), truth)
     sources = [file for files in (*labelled, *calls_by_pair) for file in files]
     check_output(output, [normal, tumor, truth, reference, regions, base_model, *sources])
+    if base_model:
+        _require_tunable(base_model)
     torch.set_num_threads(threads)
 
     with work_folder(output, work_dir) as work:
@@ -105,7 +107,7 @@ def train_somatic(
         _require_both_classes(
             pool, FOLDS if cross_validate else 1, truth or normal or ", ".join(map(str, pairs))
         )
-        base = _tunable(base_model, pool.layout) if tunes else None
+        base = SomaticModel(base_model, pool.layout.long_reads) if tunes else None
         trainer = Trainer(pool, architecture, plan, base, work, seed, where)
         model = trainer.model(cross_validate, false_per_mb)
         if called:
@@ -173,11 +175,10 @@ def _require_both_classes(pool: Pool, folds: int, source: PathArg) -> None:
             )
 
 
-def _tunable(path: PathArg | None, layout: Layout) -> SomaticModel:
-    if path and is_imported(path):
+def _require_tunable(path: PathArg) -> None:
+    if is_imported(path):
         raise InputError(path, "is imported, so it calls but cannot be tuned", "leave it out")
-    base = SomaticModel(path, layout.long_reads)
-    if base.layout != layout or base.file.card.get("architecture") != "compact":
-        cause = f"is not a compact model of the layout {layout.name}, so it calls but cannot be tuned"
-        raise InputError(base.path, cause, "leave it out to tune the bundled model")
-    return base
+    base = load_model_for(TASK, LAYOUTS, path)
+    if base.layout not in (SHORT_LAYOUT.name, LONG_LAYOUT.name) or base.card.get("architecture") != "compact":
+        cause = "is not a compact model of a current layout, so it calls but cannot be tuned"
+        raise InputError(path, cause, "leave it out to tune the bundled model")

@@ -81,5 +81,6 @@ def on_indel(read, allele, tract, shows_gap):
     if under_anchor and ref_cost <= min(allowed, alt_cost - 40):
         return ref
     if anchor - 2 in read.over and past_repeat + 2 in read.over:
-        return ref if ungapped and ref_cost < alt_cost else other
+        in_step = _offset_of(read, past_repeat + 2) - _offset_of(read, anchor - 2) == past_repeat - anchor + 4
+        return ref if (ref_cost < alt_cost if ungapped else in_step) else other
     return None
