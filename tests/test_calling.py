@@ -60,7 +60,7 @@ def test_htslib_reads_the_output_and_finds_it_normalised(pair, calls):
 @pytest.mark.parametrize(("threads", "part", "window"), [(2, 10**6, 10**9), (1, 777, 10**9), (3, 9001, 1)])
 def test_records_do_not_depend_on_threads_parts_or_windows(call, monkeypatch, threads, part, window):
     whole = call(threads=1, min_qual=0)
-    monkeypatch.setattr(plan, "PART_BASES", part)
+    monkeypatch.setattr(plan, "SPAN_BASES", part)
     monkeypatch.setattr(windows, "WINDOW_BYTES", window)
     assert call(threads=threads, min_qual=0) == whole
 

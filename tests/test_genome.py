@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from varhone.execution.plan import plan_parts
+from varhone.execution.plan import plan_spans
 from varhone.genome.reference import Reference
 from varhone.genome.regions import Regions, load_regions
 from varhone.genome.variants import Variant, normalise
@@ -31,7 +31,7 @@ def test_regions_behave_as_sets_of_bases(first, second, distance):
 
 
 def test_parts_cover_the_regions_once_and_skip_large_gaps():
-    parts = plan_parts(
+    parts = plan_spans(
         Regions([("b", 5, 9), ("a", 100, 40_000_000), ("a", 50_000_000, 50_000_010)]), ["a", "b"], 16
     )
     assert list(Regions(parts)) == [("a", 84, 40_000_000), ("a", 49_999_984, 50_000_010), ("b", 0, 9)]

@@ -25,7 +25,7 @@ def test_records_do_not_depend_on_the_cut(shared_data, tmp_path, monkeypatch, na
     folder = shared_data / "data/somatic/train" / name
     files = folder / f"{tumor}.bam", folder / f"{normal}.bam", folder / "reference.fa.gz"
     whole = record_lines(varhone.call_somatic(*files, tmp_path / "a.vcf", min_qual=0, threads=1).output)
-    monkeypatch.setattr(plan, "PART_BASES", 6001)
+    monkeypatch.setattr(plan, "SPAN_BASES", 6001)
     monkeypatch.setattr(windows, "WINDOW_BYTES", 1)
     assert len(whole) > 20
     assert (

@@ -87,7 +87,7 @@ def test_windows_and_other_spellings_of_cigars(tmp_path):
 def test_the_cut_and_the_threads_change_nothing(tmp_path, monkeypatch):
     contigs, reads = awkward()
     bam, bed = write_bam(tmp_path / "a.bam", contigs, reads), bed_for(contigs, tmp_path)
-    monkeypatch.setattr(plan, "PART_BASES", 777)
+    monkeypatch.setattr(plan, "SPAN_BASES", 777)
     monkeypatch.setattr(counting, "WINDOW_BYTES", 1)
     monkeypatch.setattr(stream, "_ROOM", 4096)
     for threads in (1, 3):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from varhone.genome.regions import Regions, merge
 
-PART_BASES = 1_000_000
-_PARTS_WANTED = 16
-_SMALLEST_PART = 100_000
+SPAN_BASES = 1_000_000
+_SPANS_WANTED = 16
+_SMALLEST_SPAN = 100_000
 # Indexes point to 16 kb tiles, so jumping a smaller gap would inflate the same blocks twice.
 _GAP_WORTH_A_SEEK = 30_000
 
@@ -28,10 +28,10 @@ def plan_spans(regions: Regions, contigs: list[str], margin: int) -> list[Span]:
         for contig in contigs
         for start, stop in merge(regions.on(contig), _GAP_WORTH_A_SEEK).tolist()
     ]
-    longest = min(max(sum(span.size for span in spans) // _PARTS_WANTED, _SMALLEST_PART), PART_BASES)
-    parts = []
+    longest = min(max(sum(span.size for span in spans) // _SPANS_WANTED, _SMALLEST_SPAN), SPAN_BASES)
+    cut = []
     for contig, start, stop in spans:
         pieces = -(-(stop - start) // longest)
         cuts = [start + (stop - start) * piece // pieces for piece in range(pieces + 1)]
-        parts += [Span(contig, cuts[piece], cuts[piece + 1]) for piece in range(pieces)]
-    return parts
+        cut += [Span(contig, cuts[piece], cuts[piece + 1]) for piece in range(pieces)]
+    return cut

@@ -29,6 +29,7 @@ from varhone.somatic.pileup import ROWS
 from varhone.somatic.rules import DEFAULT_RULES, MIN_ALT_FRAGMENTS, MIN_NORMAL_DEPTH
 from varhone.somatic.support import ALT
 from varhone.somatic.windows import Window
+from varhone.synth.editor import traits_of
 from varhone.synth.survey import survey
 
 CACHE_VERSION = 2
@@ -142,7 +143,8 @@ def _build(pair: LabelledPair, labels_path: Path, threads: int) -> dict[str, obj
     truths, bases = np.zeros((FOLDS, 2), int), np.zeros(FOLDS, int)
     for variant in truth.variants:
         truths[fold_of(variant.contig, variant.position), int(variant.is_indel)] += 1
-    for contig, start, stop in blocks_of(regions if pair.regions else survey(inputs, threads).covered):
+    searched = regions if pair.regions else survey(inputs, traits_of(inputs), threads).covered
+    for contig, start, stop in blocks_of(searched):
         bases[fold_of(contig, start)] += stop - start
     return {"layout": layout.name, "first_row": first_row, "truths": truths.tolist(), "bases": bases.tolist()}
 
