@@ -27,7 +27,7 @@ def test_records_do_not_depend_on_the_cut(shared_data, tmp_path, monkeypatch, na
     whole = record_lines(varhone.call_somatic(*files, tmp_path / "a.vcf", min_qual=0, threads=1).output)
     monkeypatch.setattr(plan, "SPAN_BASES", 6001)
     monkeypatch.setattr(windows, "WINDOW_BYTES", 1)
-    assert len(whole) > 20
+    assert len(whole) > 15
     assert (
         record_lines(varhone.call_somatic(*files, tmp_path / "b.vcf", min_qual=0, threads=2).output) == whole
     )

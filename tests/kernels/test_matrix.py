@@ -8,7 +8,7 @@ from tests.kernels.bam_bytes import Record
 from tests.kernels.scenes import allele_of, candidates_of, load_scene, scene_of, well_mapped, write_pair
 from tests.kernels.twins import matrix as twin
 from varhone.somatic.candidates import CANDIDATE, DEL, INS, SUBSTITUTION
-from varhone.somatic.layout import Described, network_inputs
+from varhone.somatic.layout import matrix_input
 from varhone.somatic.matrix import draw_matrices
 
 
@@ -80,5 +80,4 @@ def test_matrices_are_those_of_neusomatic(shared_data, name, comparable):
     drawn = draw_matrices(window, candidates[same])
     for ours, key in zip(drawn, ("bytes", "centre", "coverage"), strict=True):
         np.testing.assert_array_equal(ours, theirs[key][same], key)
-    tensors = network_inputs(Described(*drawn, np.zeros((comparable, 0), np.float32)))
-    np.testing.assert_array_equal(tensors["matrix"], theirs["x"][same])
+    np.testing.assert_array_equal(matrix_input(*drawn), theirs["x"][same])
