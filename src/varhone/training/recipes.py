@@ -29,9 +29,7 @@ RECIPES = {
         "sgd", 0.01, batch=1000, epochs=1000, patience=50, negatives_per_positive=2, balance_classes=True
     ),
 }
-TUNING_RECIPE = Recipe(
-    "adamw", 1e-2, batch=256, epochs=8, patience=None, weight_decay=0.01, weigh_by_evidence=True
-)
+TUNING_RECIPE = Recipe("adamw", 1e-2, batch=256, epochs=8, patience=None, weight_decay=0.01)
 SIEVE_RECIPE = Recipe("adamw", 1e-2, batch=512, epochs=10, patience=None, weight_decay=0.3)
 CNV_CALLER_RECIPE = Recipe("adamw", 3e-3, batch=512, epochs=8, patience=None, weight_decay=0.1)
 CNV_CALLER_TUNING_RECIPE = Recipe("adamw", 3e-4, batch=256, epochs=4, patience=4, weight_decay=0.1)

@@ -106,7 +106,7 @@ class Tuned(Compact):
 
     inputs = ("matrix", "statistics", "motif")
     _UNSUSPECTED = 9.0
-    _HARM = 4.0
+    _HARM, _MIGHT_PASS = 4.0, 3.0
 
     def __init__(self, statistics: np.ndarray) -> None:
         super().__init__(statistics)
@@ -129,22 +129,26 @@ class Tuned(Compact):
         return super().train(False)
 
     def forward(self, matrix: Tensor, statistics: Tensor, motif: Tensor) -> Tensor:  # type: ignore[override]
-        return self._capped(matrix, statistics, motif)[0]
+        log_odds = super().forward(matrix, statistics)
+        return log_odds - functional.softplus(log_odds - self._cap(statistics, motif))
 
     def loss(self, batch: Batch) -> Tensor:
-        log_odds, cut = self._capped(*(batch[name] for name in self.inputs))
-        # Cross-entropy alone hardly minds a true variant's falling from 6 to 4, which is past the threshold.
-        harm = self._HARM * (cut * batch["somatic"]).mean()
-        return harm + functional.binary_cross_entropy_with_logits(log_odds, batch["somatic"], batch["weight"])
+        """What the cap takes from true variants, and how high it stays over false ones that might pass.
 
-    def _capped(self, matrix: Tensor, statistics: Tensor, motif: Tensor) -> tuple[Tensor, Tensor]:
-        """The log odds, and how much the cap took from them."""
+        Cross-entropy would hardly mind a true variant's falling from 6 to 4, past the threshold, and has no
+        gradient once the cap is well above a false one.
+        """
+        log_odds = super().forward(batch["matrix"], batch["statistics"])
+        cap = self._cap(batch["statistics"], batch["motif"])
+        if_false = (log_odds - self._MIGHT_PASS).sigmoid() * functional.softplus(cap - 1)
+        return torch.where(
+            batch["somatic"] > 0, self._HARM * functional.softplus(log_odds - cap), if_false
+        ).mean()
+
+    def _cap(self, statistics: Tensor, motif: Tensor) -> Tensor:
         numbers = self.branch["numbers"](0.1 * self.standardise(_tamed(statistics)))
         on_each_strand = (self.branch["motif"](motif.transpose(1, 2)) + numbers[:, :, None]).relu()
-        cap = self._UNSUSPECTED - self.branch["suspicion"](on_each_strand.amax(2))[:, 0]
-        log_odds = super().forward(matrix, statistics)
-        cut = functional.softplus(log_odds - cap)
-        return log_odds - cut, cut
+        return self._UNSUSPECTED - self.branch["suspicion"](on_each_strand.amax(2))[:, 0]
 
 
 class _Residual(nn.Module):
