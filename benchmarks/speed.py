@@ -121,7 +121,7 @@ def rows(data, work, scratch):
     def mutated(copies):
         tumor, _, reference = files(quiet(copies))
         spike = command_line("spike", sample=tumor, reference=reference, spacing=7500)
-        return made(work / f"mutated{copies}", *spike, "--min-fraction", 0.2, "--output")
+        return made(work / f"mutated-quiet{copies}", *spike, "--min-fraction", 0.2, "--output")
 
     def synthesise(command, folder):
         *reads, reference = files(folder)

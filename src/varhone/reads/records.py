@@ -19,11 +19,14 @@ FIXED_BYTES = 36
 
 # name, cigar, bases, qualities and next are byte offsets. `reach` is the largest end so far,
 # which makes the reads that overlap a position a range that bisection can find.
-# The last three fields are a bookmark in the CIGAR: see `move_to`.
+# The step fields are a bookmark in the CIGAR: see `move_to`. `memo` starts at 0, for the pile-up's use.
 READ = np.dtype(
     [(field, np.int64) for field in ("start", "end", "reach")]
     + [(field, np.int32) for field in ("name", "cigar", "operations", "bases", "qualities", "length")]
-    + [(field, np.int32) for field in ("next", "flag", "mapq", "step", "step_from_start", "step_offset")]
+    + [
+        (field, np.int32)
+        for field in ("next", "flag", "mapq", "step", "step_from_start", "step_offset", "memo")
+    ]
 )
 Read = Any
 """One row of a READ table."""
@@ -277,7 +280,7 @@ def index_records(
             if span > 0 and position >= 0 and position + span > start:
                 read["start"], read["end"] = position, position + span
                 read["reach"] = max(position + span, table[rows - 1]["reach"] if rows else 0)
-                read["step"] = read["step_from_start"] = read["step_offset"] = 0
+                read["step"] = read["step_from_start"] = read["step_offset"] = read["memo"] = 0
                 if read["operations"] > 1:
                     _simplify_cigar(data, read)
                 if read["length"] and load_u8(data, read["qualities"]) == 0xFF:

@@ -108,8 +108,13 @@ def pile_up(
         left_clip, right_clip = clipped_ends(data, read)
         traits[COUNT], traits[BQ], traits[MQ] = 1, 0, read["mapq"]
         traits[STRAND], traits[LEFT_CLIP], traits[RIGHT_CLIP] = read["flag"] & REVERSE == 0, 0, 0
-        traits[NM], traits[XS] = 100 - _percent(data, read, _NM, 0), 100 - _percent(data, read, _XS, 0)
-        traits[AS] = _percent(data, read, _AS, read["length"])
+        if not read["memo"]:  # looked up once: a long read's tags can run to many kB
+            edits, second_best = _percent(data, read, _NM, 0), _percent(data, read, _XS, 0)
+            read["memo"] = (
+                1 << 24 | edits << 16 | second_best << 8 | _percent(data, read, _AS, read["length"])
+            )
+        traits[NM], traits[XS] = 100 - (read["memo"] >> 16 & 255), 100 - (read["memo"] >> 8 & 255)
+        traits[AS] = read["memo"] & 255
         traits[PROPER], traits[CLIPPED] = (
             100 * (read["flag"] & PROPER_PAIR != 0),
             100 * (left_clip | right_clip),
