@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from varhone.training.importing.recognition import import_model as import_model
     from varhone.training.somatic import train_somatic as train_somatic
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 _HOMES = {
     "CandidateRules": "somatic.rules",
     "Planting": "synth.settings",
