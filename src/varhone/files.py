@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from varhone.errors import InputError
 
@@ -24,12 +25,20 @@ def input_file(path: PathArg) -> Path:
     return file
 
 
+def is_gzipped(file: Path) -> bool:
+    return file.suffix.lower() in (".gz", ".bgz")
+
+
+def open_text(file: Path) -> TextIO:
+    opener = gzip.open if is_gzipped(file) else open
+    return opener(file, "rt", encoding="utf-8-sig")
+
+
 def numbered_lines(path: PathArg) -> Iterator[tuple[int, str]]:
     """The non-blank lines of a plain or gzipped text file, stripped, with their line numbers."""
     file = input_file(path)
-    opener = gzip.open if file.suffix.lower() in (".gz", ".bgz") else open
     try:
-        with opener(file, "rt", encoding="utf-8-sig") as lines:
+        with open_text(file) as lines:
             for number, line in enumerate(lines, 1):
                 if stripped := line.strip():
                     yield number, stripped

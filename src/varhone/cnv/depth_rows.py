@@ -15,7 +15,7 @@ from varhone.cnv.cohort import Cohort
 from varhone.cnv.depth_parsing import LARGEST, Labels, Rows, plain_rows
 from varhone.cnv.targets import LONGEST_CONTIG, build_targets
 from varhone.errors import InputError
-from varhone.files import PathArg
+from varhone.files import PathArg, open_text
 from varhone.tables import Table, is_summary, split_row
 
 _CELLS_AT_ONCE = 1 << 18
@@ -75,11 +75,10 @@ def _rows_in_bulk(
     path: Path, number: int, layout: tuple[str, int, np.ndarray, list[int]]
 ) -> Generator[Rows, None, int | None]:
     """Plain rows from line `number` on. Returns the first line left unread, if any is."""
-    opener = gzip.open if path.suffix.lower() in (".gz", ".bgz") else open
     # Reading line by line will meet the same damage, and name it.
     with (
         suppress(UnicodeDecodeError, gzip.BadGzipFile, EOFError, zlib.error),
-        opener(path, "rt", encoding="utf-8-sig") as file,
+        open_text(path) as file,
     ):
         for _ in range(number - 1):
             file.readline()

@@ -7,7 +7,7 @@ import numpy as np
 import pysam
 
 from varhone.errors import InputError
-from varhone.files import PathArg, input_file
+from varhone.files import PathArg, input_file, is_gzipped
 from varhone.genome.bases import N, decode, encode
 
 _INDEX_REMEDY = "index it with `samtools faidx` (a compressed FASTA must be made by bgzip, not gzip)"
@@ -28,7 +28,7 @@ class Reference:
         self.path = input_file(path)
         if not Path(f"{self.path}.fai").is_file():
             raise InputError(self.path, "has no .fai index", _INDEX_REMEDY)
-        if self.path.suffix.lower() in (".gz", ".bgz") and not Path(f"{self.path}.gzi").is_file():
+        if is_gzipped(self.path) and not Path(f"{self.path}.gzi").is_file():
             raise InputError(self.path, "has no .gzi index", _INDEX_REMEDY)
         pysam.set_verbosity(0)  # htslib's own messages would repeat ours
         try:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from varhone.compiled import helper, kernel, load_i32, load_u8, load_u16, load_u32
+from varhone.reads.flags import REVERSE, SECOND_MATE
 
 MATCH, INSERTION, DELETION, SKIP, SOFT_CLIP, HARD_CLIP, PADDING, EQUAL, DIFFERENT = range(9)
 
@@ -103,6 +104,12 @@ def quality_at(data: np.ndarray, read: Read, offset: int) -> int:
 def is_base(code: int) -> bool:
     """Whether a code is A, C, G or T."""
     return (0b100010110 >> code) & 1 == 1
+
+
+@helper
+def is_top_strand(read: Read) -> bool:
+    """Whether it was read from the forward strand of the original molecule."""
+    return (read["flag"] & REVERSE != 0) == (read["flag"] & SECOND_MATE != 0)
 
 
 @helper

@@ -45,8 +45,7 @@ def as_candidates(window: Window, alleles: Sequence[Variant]) -> tuple[Window, n
             used += len(bases)
     candidates, pool = candidates[usable], np.concatenate(pieces)
     measure_tracts(candidates, pool, window.stretch)
-    tumor = window.tumor._replace(scan=scan._replace(pool=pool))
-    return window._replace(tumor=tumor), candidates, np.flatnonzero(usable)
+    return window.with_tumor_pool(pool), candidates, np.flatnonzero(usable)
 
 
 def _fill(candidate: np.void, allele: Variant, bases: np.ndarray, window: Window) -> bool:

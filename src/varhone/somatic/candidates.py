@@ -11,6 +11,7 @@ from varhone.genome.variants import Variant
 from varhone.somatic.gaps import CODE_BITS, is_gap
 from varhone.somatic.lookalikes import LONGEST_IN_LONG_READS, Lookalikes
 from varhone.somatic.rules import MIN_ALT_FRAGMENTS, CandidateRules
+from varhone.somatic.scan import Scan
 from varhone.somatic.tally import BEST_QUALITY, READS, Tally
 from varhone.somatic.windows import Window
 
@@ -49,21 +50,23 @@ def growth(candidate: Any) -> Any:
     return alt_length(candidate) - ref_length(candidate)
 
 
+def scanned_alleles(scan: Scan, ids: np.ndarray) -> np.ndarray:
+    """CANDIDATE rows, their tracts not yet measured, for alleles that the scan saw."""
+    found, indel = np.zeros(len(ids), CANDIDATE), is_gap(ids)
+    found["id"], found["position"] = ids, ids >> CODE_BITS
+    found["kind"], found["length"], found["pool_at"] = SUBSTITUTION, 1, ids & (1 << CODE_BITS) - 1
+    gaps = scan.gaps[np.searchsorted(scan.gaps["id"], ids[indel])]
+    found["kind"][indel] = np.where(gaps["inserted"], INS, DEL)
+    found["length"][indel], found["pool_at"][indel] = gaps["inserted"] + gaps["deleted"], gaps["pool_at"]
+    return found
+
+
 def find_candidates(window: Window, tally: Tally, rules: CandidateRules, start: int, stop: int) -> np.ndarray:
     """CANDIDATE rows in [start, stop), in order of position, pointing into the tumour's pool."""
     scan, cutoffs = window.tumor.scan, rules.cutoffs(window.read_type)
     good_enough = is_gap(tally.ids) | (tally.sums[BEST_QUALITY, :-1] >= cutoffs.snv_min_quality)
     rows = np.flatnonzero(good_enough & (tally.positions >= start) & (tally.positions < stop))
-    found = np.zeros(len(rows), CANDIDATE)
-    found["id"], found["position"] = tally.ids[rows], tally.positions[rows]
-    found["kind"], found["length"], found["pool_at"] = SUBSTITUTION, 1, found["id"] & (1 << CODE_BITS) - 1
-
-    indel = is_gap(found["id"])
-    gaps = scan.gaps[np.searchsorted(scan.gaps["id"], found["id"][indel])]
-    found["kind"][indel] = np.where(gaps["inserted"], INS, DEL)
-    found["length"][indel] = gaps["inserted"] + gaps["deleted"]
-    found["pool_at"][indel] = gaps["pool_at"]
-
+    found, indel = scanned_alleles(scan, tally.ids[rows]), is_gap(tally.ids[rows])
     reads = tally.sums[READS, rows]
     if window.read_type.is_long:
         pooled, leads = Lookalikes(scan.gaps).count(found["id"], growth(found))

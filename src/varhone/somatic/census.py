@@ -5,7 +5,7 @@ import numpy as np
 from varhone.compiled import scratch
 from varhone.reads.flags import PAIRED
 from varhone.reads.records import Reads
-from varhone.somatic.candidates import CANDIDATE, DEL, INS, SUBSTITUTION, measure_tracts
+from varhone.somatic.candidates import measure_tracts, scanned_alleles
 from varhone.somatic.contexts import (
     FEWEST_COPIES,
     INDEL_SHAPE,
@@ -14,7 +14,7 @@ from varhone.somatic.contexts import (
     classify,
     count_chances,
 )
-from varhone.somatic.gaps import CODE_BITS, is_gap
+from varhone.somatic.gaps import is_gap
 from varhone.somatic.sampling import Piece
 from varhone.somatic.scan import GAPS, MISMATCHES
 from varhone.somatic.tally import READS, Tally
@@ -72,12 +72,7 @@ class Census:
         scan, tally = piece.scan, Tally(piece.scan)
         rows = slice(*tally.positions.searchsorted([piece.start, max(piece.stop, piece.start)]))
         ids, positions = tally.ids[rows], tally.positions[rows]
-        found, indel = np.zeros(len(ids), CANDIDATE), is_gap(ids)
-        found["position"], found["pool_at"] = positions, ids & (1 << CODE_BITS) - 1
-        found["kind"], found["length"] = SUBSTITUTION, 1
-        gaps = scan.gaps[np.searchsorted(scan.gaps["id"], ids[indel])]
-        found["kind"][indel] = np.where(gaps["inserted"], INS, DEL)
-        found["length"][indel], found["pool_at"][indel] = gaps["inserted"] + gaps["deleted"], gaps["pool_at"]
+        found, indel = scanned_alleles(scan, ids), is_gap(ids)
         measure_tracts(found, scan.pool, piece.stretch)
 
         alleles = np.empty(len(ids), ALLELE)

@@ -6,10 +6,11 @@ import numpy as np
 
 from varhone.compiled import helper, kernel, load_u8, scratch
 from varhone.genome.reference import Stretch
-from varhone.reads.flags import PAIRED, REVERSE, SECOND_MATE
+from varhone.reads.flags import PAIRED, REVERSE
 from varhone.reads.records import (
     Read,
     clipped_ends,
+    is_top_strand,
     name_length,
     quality_at,
     reads_overlapping,
@@ -255,7 +256,7 @@ def _add(
     sums[GOOD] += good
     sums[FORWARD] += fragment["strands"] & 1
     sums[BACKWARD] += fragment["strands"] >> 1
-    sums[TOP_STRAND] += backward == (read["flag"] & SECOND_MATE != 0)
+    sums[TOP_STRAND] += is_top_strand(read)
     sums[CONFIRMED] += fragment["mates"] == _AGREE
     sums[DISPUTED] += fragment["mates"] == _DISAGREE
     sums[SHOWS_GAP] += shows_gap

@@ -43,7 +43,7 @@ _MOST_SEGMENTS = 16
 _READS_FOR_COMPLEX = {ReadType.SHORT: 2, ReadType.ACCURATE: 3, ReadType.NOISY: 4}
 """Noisier reads more often share an error."""
 _GERMLINE_SHARE = 0.2
-_FROM_HEX = str.maketrans("0123456789abcdef", "NACNGNNNTNNNNNNN")
+_FROM_HEX = str.maketrans("0123456789abcdef", decode(np.arange(16)))
 
 
 class _Edit(NamedTuple):
@@ -55,6 +55,15 @@ class _Edit(NamedTuple):
     def growth(self) -> int:
         return len(self.bases) - (self.stop - self.start)
 
+    @property
+    def is_complex(self) -> bool:
+        return bool(self.bases) and self.stop > self.start
+
+
+def _most_reads_of_a_part(gap_reads: int) -> int:
+    """Clipped reads show the changes beside a gap without it; one in far more reads than this is older."""
+    return 4 * gap_reads + 4
+
 
 def refine(
     window: Window, tumor: Tally, normal: Tally, candidates: np.ndarray
@@ -65,24 +74,24 @@ def refine(
     parts of it, or that became the same allele, are gone.
     """
     refiner = _Refiner(window, tumor, normal)
-    candidates, kept = candidates.copy(), np.ones(len(candidates), bool)
-    pool = window.tumor.scan.pool
     suspects = refiner.suspects(candidates)
     rewritten = {
         row: edit for row, end in suspects.items() if (edit := refiner.whole_edit(candidates[row], end))
     }
-    parts = np.zeros(len(candidates), bool)
+    if not rewritten:
+        return window, candidates, np.arange(len(candidates))
+
+    candidates, pool = candidates.copy(), window.tumor.scan.pool
+    parts, kept = np.zeros(len(candidates), bool), np.ones(len(candidates), bool)
     reads = tumor.lookup(candidates["id"])[READS]
     for row, edit in rewritten.items():
-        parts |= refiner.parts_of(edit, candidates, reads <= 4 * reads[row] + 4)
+        parts |= refiner.parts_of(edit, candidates, reads <= _most_reads_of_a_part(reads[row]))
     if parts.any():
         sums = gather_evidence(window, window.tumor, candidates[parts], pool)
         parts[parts] = ~stands_alone(sums, window.read_type.is_long)
     for row, edit in rewritten.items():
         _rewrite(candidates[row], edit, len(pool))
         pool, parts[row] = np.concatenate([pool, encode(edit.bases)]), False
-    if not rewritten:
-        return window, candidates, np.arange(len(candidates))
 
     measure_tracts(candidates, pool, window.stretch)
     moved = np.isin(candidates["position"], candidates["position"][list(rewritten)])
@@ -92,8 +101,7 @@ def refine(
         kept[row] = first_with.setdefault(_as_edit(candidates[row], pool), row) == row
     rows = np.flatnonzero(kept & ~parts)
     rows = rows[np.argsort(candidates["position"][rows], kind="stable")]
-    tumor_sample = window.tumor._replace(scan=window.tumor.scan._replace(pool=pool))
-    return window._replace(tumor=tumor_sample), candidates[rows], rows
+    return window.with_tumor_pool(pool), candidates[rows], rows
 
 
 def _as_edit(candidate: np.void, pool: np.ndarray) -> _Edit:
@@ -176,11 +184,10 @@ class _Refiner:
         edit = self._event(edits, given, int(candidate["id"]))
         if edit is None or "N" in edit.bases + reference:
             return None
-        is_complex = bool(edit.bases) and edit.stop > edit.start
-        needed = max(_READS_FOR_COMPLEX[window.read_type], len(segments) / 2) if is_complex else 1
+        needed = max(_READS_FOR_COMPLEX[window.read_type], len(segments) / 2) if edit.is_complex else 1
         if preference(segments, haplotype(edit), haplotype(given)) < needed:
             return None
-        return edit if is_complex else self._left_aligned(edit)
+        return edit if edit.is_complex else self._left_aligned(edit)
 
     def _rows_showing(self, candidate: np.void) -> np.ndarray:
         gaps, size = self._gaps, int(growth(candidate))
@@ -277,7 +284,9 @@ class _Refiner:
                 self._is_germline(near["id"][near["inserted"] - near["deleted"] == edit.growth]).any()
             )
         ids = edit.start << CODE_BITS | encode(edit.bases).astype(np.int64)
-        is_common = not self._window.read_type.is_long and self._tumor.lookup(ids)[READS, 0] > 4 * reads + 4
+        is_common = not self._window.read_type.is_long and self._tumor.lookup(ids)[
+            READS, 0
+        ] > _most_reads_of_a_part(reads)
         return bool(is_common or self._is_germline(ids)[0])
 
     def _left_aligned(self, edit: _Edit) -> _Edit | None:
@@ -290,7 +299,7 @@ class _Refiner:
 
     def parts_of(self, edit: _Edit, candidates: np.ndarray, as_rare: np.ndarray) -> np.ndarray:
         """Which candidates lie within a complex change, and so are an aligner's view of some part of it."""
-        if not edit.bases or edit.stop == edit.start:
+        if not edit.is_complex:
             return np.zeros(len(candidates), bool)
         starts = first_changed(candidates)
         slack = _BESIDE * (growth(candidates) == edit.growth) * bool(edit.growth)

@@ -12,7 +12,7 @@ from typing import TypeVar
 from varhone.errors import InputError
 from varhone.execution.balance import balance
 from varhone.execution.plan import Span, plan_spans
-from varhone.execution.workers import Progress, run_in_order
+from varhone.execution.workers import run_in_order
 from varhone.files import PathArg
 from varhone.genome.reference import Reference
 from varhone.genome.regions import Regions, load_regions
@@ -83,25 +83,16 @@ class Inputs:
         )
 
     def map_windows(
-        self,
-        work: Callable[[Window], Result],
-        rules: CandidateRules,
-        threads: int,
-        progress: Progress | None = None,
+        self, work: Callable[[Window], Result], rules: CandidateRules, threads: int
     ) -> Iterator[Result]:
         """Apply `work`, which several threads will share, to every window, in the reference's order."""
-        parts = self._spans()
 
         def new_worker() -> Callable[[Span], list[Result]]:
             walker = self.walker(rules)
-            return lambda part: [work(window) for window in walker.windows(part)]
+            return lambda span: [work(window) for window in walker.windows(span)]
 
-        done, total = 0, sum(part.size for part in parts)
-        for part, results in zip(parts, run_in_order(new_worker, parts, threads), strict=True):
+        for results in run_in_order(new_worker, self._spans(), threads):
             yield from results
-            done += part.size
-            if progress:
-                progress(done, total)
 
 
 def open_pair(

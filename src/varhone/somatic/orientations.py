@@ -6,12 +6,12 @@ import numpy as np
 
 from varhone.compiled import helper, kernel, load_u8
 from varhone.genome.reference import Stretch
-from varhone.reads.flags import REVERSE, SECOND_MATE
 from varhone.reads.records import (
     base_at,
     cigar_step,
     is_aligned,
     is_base,
+    is_top_strand,
     quality_at,
     uses_query,
     uses_reference,
@@ -115,7 +115,7 @@ def _count(
             while slots[slot, 0] and slots[slot, 0] != name:
                 slot = (slot + 1) % len(slots)
             counted_to, slots[slot, 0], slots[slot, 1] = slots[slot, 1], name, read["end"]
-        side = TOP if (read["flag"] & REVERSE != 0) == (read["flag"] & SECOND_MATE != 0) else BOTTOM
+        side = TOP if is_top_strand(read) else BOTTOM
         offset, position = 0, read["start"]
         for index in range(read["operations"]):
             operation, length = cigar_step(data, read, index)

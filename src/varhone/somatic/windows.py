@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from varhone.errors import InputError
 from varhone.execution.plan import Span
 from varhone.genome.reference import Reference, Stretch
@@ -40,6 +42,9 @@ class Window(NamedTuple):
     read_type: ReadType = ReadType.SHORT
     library: Any = None
     """The `Library` whose error rates its candidates are judged by; `layout.propose` sets it."""
+
+    def with_tumor_pool(self, pool: np.ndarray) -> "Window":
+        return self._replace(tumor=self.tumor._replace(scan=self.tumor.scan._replace(pool=pool)))
 
 
 class PairWalker:
