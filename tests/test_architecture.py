@@ -6,13 +6,14 @@ import varhone
 LEVELS = [
     {"errors"},
     {"archives", "compiled", "files"},
-    {"genome", "tables"},
+    {"frames", "genome", "tables"},
     {"reads"},
     {"models"},
     {"execution"},
     {"somatic", "cnv"},
     {"evaluate", "synth"},
     {"training"},
+    {"report"},
     {"demonstration"},
     {"cli", "__init__"},
 ]

@@ -25,7 +25,7 @@ def needing_extra(extra: str, job: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        if error.name not in ("torch", "onnx", "h5py", "distributed"):
+        if error.name not in ("torch", "onnx", "h5py", "distributed", "pandas"):
             raise
         raise InputError(job, f"needs {error.name}", f"install varhone with its [{extra}] extra") from None
 

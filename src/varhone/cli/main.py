@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import json
 import logging
 import os
 import signal
@@ -14,14 +13,13 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 import varhone
-from varhone.cli import cnv, somatic
-from varhone.cli.options import ModelOutput, Threads
+from varhone.cli import cnv, models, somatic
+from varhone.cli.options import Threads
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(somatic.app, name="somatic")
 app.add_typer(cnv.app, name="cnv")
-models = Typer(no_args_is_help=True, help="Look into model files, and import other tools' weights.")
-app.add_typer(models, name="models")
+app.add_typer(models.app, name="models")
 
 
 def _show_version(asked: bool) -> None:
@@ -54,31 +52,6 @@ def demo(
     print("stage\tcalls\ttrue\tprecision\trecall".expandtabs(12))
     for row in [*scores.cnv.scores[:2], scores.cnv_calling.scores[0]._replace(stage="called")]:
         print(f"{row.stage}\t{row.calls}\t{row.true}\t{row.precision:.4f}\t{row.recall:.4f}".expandtabs(12))
-
-
-@models.command()
-def show(
-    model: Annotated[str, Argument(help="A model file, or a bundled model: short-read, ensemble or cnv.")],
-) -> None:
-    """Print a model's thresholds and card as JSON."""
-    from varhone.models.file import BUNDLED
-
-    loaded = varhone.load_model(BUNDLED.get(model, model))
-    print(json.dumps({**vars(loaded), "graphs": list(loaded.graphs)}, indent=2))
-
-
-@models.command("import")
-def import_(
-    file: Annotated[Path, Argument(help="A NeuSomatic checkpoint (.pth) or a DECoNT model (.h5).")],
-    output: ModelOutput,
-) -> None:
-    """Turn another tool's weights into a model file for --model. No code in the file is run.
-
-    Example: varhone models import DECoNT_xhmm.h5 -o xhmm.model
-    """
-    model = varhone.import_model(file, output)
-    command = "somatic call" if model.task == "somatic" else "cnv polish"
-    logging.getLogger(__name__).info("wrote %s; give it to `varhone %s --model`", output, command)
 
 
 class _Notices(logging.Handler):
