@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from varhone.evaluate.cnv import evaluate_cnv as evaluate_cnv
     from varhone.evaluate.somatic import evaluate_somatic as evaluate_somatic
     from varhone.execution.sheet import SamplesFailed as SamplesFailed
+    from varhone.models.catalogue import list_models as list_models
     from varhone.models.file import load_model as load_model
     from varhone.somatic.batch import gather_somatic as gather_somatic
     from varhone.somatic.batch import plan_somatic as plan_somatic
@@ -48,6 +49,7 @@ _HOMES = {
     "evaluate_somatic": "evaluate.somatic",
     "gather_somatic": "somatic.batch",
     "import_model": "training.importing.recognition",
+    "list_models": "models.catalogue",
     "load_model": "models.file",
     "mix": "synth.mix",
     "plan_somatic": "somatic.batch",

@@ -1,4 +1,4 @@
-"""`varhone models`: show and import."""
+"""`varhone models`: list, show and import."""
 
 import json
 import logging
@@ -10,14 +10,28 @@ from typer import Argument, Typer
 import varhone
 from varhone.cli.options import ModelOutput
 
-app = Typer(no_args_is_help=True, help="Look into model files, and import other tools' weights.")
+app = Typer(no_args_is_help=True, help="List and look into models, and import other tools' weights.")
+
+
+@app.command("list")
+def list_() -> None:
+    """Print the bundled models and what each is for, as a tab-separated table.
+
+    Example: varhone models list
+    """
+    models = varhone.list_models()
+    for row in [models[0]._fields, *models]:
+        print(*row, sep="\t")
 
 
 @app.command()
 def show(
-    model: Annotated[str, Argument(help="A model file, or a bundled model: short-read, ensemble or cnv.")],
+    model: Annotated[str, Argument(help="A model file, or a name that `models list` prints.")],
 ) -> None:
-    """Print a model's thresholds and card as JSON."""
+    """Print a model's thresholds and card as JSON.
+
+    Example: varhone models show short-read
+    """
     from varhone.models.file import BUNDLED
 
     loaded = varhone.load_model(BUNDLED.get(model, model))
