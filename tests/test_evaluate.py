@@ -1,3 +1,4 @@
+import gzip
 import json
 import subprocess
 import sys
@@ -64,3 +65,46 @@ def test_agrees_with_the_independent_scorer(shared_data, caller):
         calls, pair / "truth.vcf.gz", pair / "reference.fa.gz", regions=pair / "regions.bed"
     )
     assert {s.kind: {key: round(getattr(s, key), 4) for key in theirs[s.kind]} for s in ours[:2]} == theirs
+
+
+def counts(scores):
+    return {(s.kind, s.stratum): (s.tp, s.fp, s.fn, s.best_f1) for s in scores}
+
+
+def test_scores_are_a_list_and_a_data_frame(fasta, tmp_path):
+    truth = write_vcf(tmp_path / "t.vcf", "1 . T A . . .", "3 . G C . . .")
+    scores = varhone.evaluate_somatic(write_vcf(tmp_path / "c.vcf", "1 . T A 9 PASS ."), truth, fasta)
+    assert isinstance(scores, list)
+    frame = scores.to_pandas()
+    assert frame.iloc[0].to_dict() == pytest.approx(
+        {"kind": "snv", "stratum": "all", "truth": 2, "tp": 1, "fp": 0, "fn": 1}
+        | {"precision": 1, "recall": 0.5, "f1": 2 / 3, "best_f1": 2 / 3}
+    )
+    assert list(frame.stratum) == ["all", "all", "AF unknown"]
+    assert list(frame.precision.isna()) == [False, True, False]
+
+
+def test_alleles_that_fail_the_truths_filter_are_not_judged(fasta, tmp_path):
+    truth = ["1 . T A . PASS;HighConf .", "3 . G C . LowConf .", "4 . C G . LowConf ."]
+    calls = write_vcf(tmp_path / "c.vcf", "1 . T A 9 PASS .", "3 . G C 9 PASS .")
+    scores = varhone.evaluate_somatic(calls, write_vcf(tmp_path / "t.vcf", *truth), fasta)
+    assert counts(scores)["snv", "all"] == (1, 0, 0, 1)
+    with pytest.raises(varhone.InputError, match="every record fails"):
+        varhone.evaluate_somatic(calls, write_vcf(tmp_path / "t.vcf", *truth[1:]), fasta)
+
+
+def test_a_qual_of_nan_ranks_lowest(fasta, tmp_path):
+    calls = write_vcf(tmp_path / "c.vcf", *(f"{at} . C G nan . ." for at in (4, 6, 8)), "1 . T A 9 . .")
+    truth = write_vcf(tmp_path / "t.vcf", "1 . T A . . .")
+    assert counts(varhone.evaluate_somatic(calls, truth, fasta))["snv", "all"] == (1, 3, 0, 1)
+
+
+def test_an_untidy_truth_scores_as_a_tidy_one(fasta, tmp_path):
+    rows = ["1 . T A . . AF=0.07", "3 . GCA G . . AF=0.3", "11 . G C . . AF=0.3"]
+    calls = write_vcf(tmp_path / "c.vcf", *rows[:2])
+    repeats = ["7 . ACA A . . .", "1 . T A . pass AF=nan"]
+    text = write_vcf(tmp_path / "u.vcf", repeats[0], *rows[::-1], repeats[1]).read_text()
+    untidy = tmp_path / "u.vcf.gz"
+    untidy.write_bytes(gzip.compress(text.replace("\n", "\t\r\n\t\t\r\n").encode("utf-8-sig")))
+    tidy = write_vcf(tmp_path / "t.vcf", *rows)
+    assert varhone.evaluate_somatic(calls, untidy, fasta) == varhone.evaluate_somatic(calls, tidy, fasta)

@@ -1,3 +1,4 @@
+import gzip
 import json
 import subprocess
 import sys
@@ -142,3 +143,26 @@ def test_agrees_with_the_independent_scorer(shared_data, tmp_path, name):
         "recall_3_targets": np.average([s.recall for s in large], weights=[s.events for s in large]),
     }
     assert {key: ours[key] for key in expected} == pytest.approx(expected, abs=1e-4)
+
+
+def test_scores_become_a_data_frame_of_numbers(tmp_path, kit, truth):
+    evaluation = evaluate_cnv([write(tmp_path / "c.tsv", HEADER, "S 1 0 200 DEL")], [truth], targets=kit)
+    frame = evaluation.to_pandas()
+    assert len(frame) == len(evaluation.scores)
+    assert frame.loc[0, ["stratum", "precision", "recall"]].tolist() == ["all", 1, 0.25]
+    assert frame.brier.dtype == float
+
+
+def test_an_untidy_truth_scores_as_a_tidy_one(tmp_path, kit, truth):
+    header, *rows = truth.read_text().replace("\t", ";").splitlines()
+    lines = ["Validated CNVs;;;;;", header.upper(), *rows[::-1], ";;;;;", rows[1], "S;chr1;0;200;DEL;"]
+    untidy = tmp_path / "truth.csv.gz"
+    untidy.write_bytes(gzip.compress("\r\n".join(lines).encode("utf-8-sig")))
+    calls = write(tmp_path / "c.tsv", f"{HEADER} copy_number", "S 1 0 200 DEL 0", "S 1 1500 1600 DUP 3")
+    assert evaluate_cnv([calls], [untidy], targets=kit) == evaluate_cnv([calls], [truth], targets=kit)
+
+
+@pytest.mark.parametrize(("lines", "not_judged"), [((), 0), (("chrom start end", "chr1 1599 1700"), 1)])
+def test_calls_in_unknown_places_are_not_judged(tmp_path, kit, truth, lines, not_judged):
+    calls, unknown = write(tmp_path / "c.tsv", HEADER, "S 1 1500 1600 DUP"), write(tmp_path / "u.bed", *lines)
+    assert evaluate_cnv([calls], [truth], targets=kit, unknown=unknown).not_judged == not_judged

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,12 @@ from varhone.evaluate.cnv_results import Result, read_results
 from varhone.evaluate.cnv_strata import ALL, Strata, Stratum
 from varhone.evaluate.cnv_truth import Truth, read_unknown
 from varhone.files import PathArg
+from varhone.frames import data_frame
+from varhone.genome.contigs import contig_key
 from varhone.tables import cell, escaped
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _log = logging.getLogger(__name__)
 _KINDS = (DEL, DUP, NO_CALL)
@@ -54,6 +59,10 @@ class CnvEvaluation(NamedTuple):
     """For each stage, calls by their true and their called kind."""
     not_judged: int
 
+    def to_pandas(self) -> "DataFrame":
+        """A row for each score, with the columns that the command prints."""
+        return data_frame(self.scores, CnvScore._fields)
+
 
 class _Judged(NamedTuple):
     """One call at one stage."""
@@ -83,7 +92,7 @@ def evaluate_cnv(
     """
     kit = targets if isinstance(targets, Targets) else read_targets(targets)
     calls = read_results(results)
-    rows = read_truth(truth, sorted({result.before.sample for result in calls}))
+    rows = _distinct(read_truth(truth, sorted({result.before.sample for result in calls})))
     _check_fit([result.before for result in calls], rows, kit)
     judge = Truth(rows, kit, read_unknown(unknown) if unknown else None, complete)
     strata = Strata(kit, choose_build(build, kit))
@@ -128,6 +137,13 @@ def cnv_report(evaluation: CnvEvaluation) -> str:
         rows += [(stage, true, *(counts[true, called] for called in _KINDS)) for true in _KINDS]
     rows += [(), (f"# calls not judged: {evaluation.not_judged}",)]
     return "\n".join("\t".join(map(cell, row)) for row in rows)
+
+
+def _distinct(truth: list[CnvCall]) -> list[CnvCall]:
+    """An event that is listed twice counts once, by the row that gives a copy number if one does."""
+    ranked = sorted(truth, key=lambda row: -1 if row.copy_number is None else row.copy_number)
+    events = {(row.sample, contig_key(row.contig), row.start, row.end, row.kind): row for row in ranked}
+    return [events[key] for key in sorted(events)]
 
 
 def _check_fit(calls: list[CnvCall], truth: list[CnvCall], kit: Targets) -> None:

@@ -5,26 +5,27 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 
-import numpy as np
-
 from varhone.cnv.calls import DEL, DUP, NO_CALL, CnvCall
 from varhone.cnv.cohort import Targets
-from varhone.cnv.targets import read_targets
+from varhone.cnv.targets import LONGEST_CONTIG
 from varhone.files import PathArg
 from varhone.genome.contigs import contig_key
-from varhone.genome.regions import Regions
+from varhone.genome.regions import Regions, bed_lines
 
 
 def read_unknown(bed: PathArg) -> Regions:
-    spans = read_targets(bed)
-    return Regions((name, spans.starts[i], spans.ends[i]) for name in spans.contigs for i in spans.on(name))
+    """The file may be empty, as when the truth is known everywhere."""
+    return Regions(
+        (contig, min(start, LONGEST_CONTIG), min(end, LONGEST_CONTIG))
+        for _, contig, start, end in bed_lines(bed)
+    )
 
 
 class _Track:
     """One sample's events on one contig. They may overlap."""
 
     def __init__(self, events: list[CnvCall]) -> None:
-        self._events = sorted(events, key=lambda event: event.start)
+        self._events = sorted(events, key=lambda event: (event.start, event.end, event.kind))
         self._starts = [event.start for event in self._events]
         self._reach = list(accumulate((event.end for event in self._events), max))
 
@@ -77,9 +78,7 @@ class Truth:
         return bool(self.under(call)) or (self._complete and not self.is_unknown(call))
 
     def is_unknown(self, call: CnvCall) -> bool:
-        edges = self._unknown.on(contig_key(call.contig)).ravel()
-        passed = int(np.searchsorted(edges, call.start, "right"))
-        return passed % 2 == 1 or bool(passed < len(edges) and edges[passed] < call.end)
+        return self._unknown.overlaps(contig_key(call.contig), call.start, call.end)
 
     def confirming(self, call: CnvCall, kind: str) -> list[CnvCall]:
         """The events of `kind` under the call, largest share first, if they hold half of its targets."""

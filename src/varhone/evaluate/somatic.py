@@ -1,22 +1,37 @@
 """Precision, recall and F1 of small-variant calls, by exact allele after normalisation."""
 
+import logging
 import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple
+from operator import attrgetter
+from typing import TYPE_CHECKING, NamedTuple
 
 from varhone.errors import InputError
 from varhone.files import PathArg
+from varhone.frames import data_frame
 from varhone.genome.reference import Reference
 from varhone.genome.regions import Regions, load_regions
 from varhone.genome.variants import Variant, read_variants
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_log = logging.getLogger(__name__)
 _SIZES = {"1": (1, 2), "2-5": (2, 6), "6-15": (6, 16), "16+": (16, math.inf)}
-_FRACTIONS = {"<5%": (0, 0.05), "5-10%": (0.05, 0.1), "10-20%": (0.1, 0.2), "20%+": (0.2, math.inf)}
+_UNKNOWN = -1.0
+_FRACTIONS = {
+    "<5%": (0, 0.05),
+    "5-10%": (0.05, 0.1),
+    "10-20%": (0.1, 0.2),
+    "20%+": (0.2, math.inf),
+    "unknown": (_UNKNOWN, 0),
+}
 _FRACTION_KEYS = ("TVAF", "VAF", "AF")
 COLUMNS = ("kind", "stratum", "truth", "tp", "fp", "fn", "precision", "recall", "f1", "best_f1")
+_row = attrgetter(*COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -47,23 +62,35 @@ class Score:
         return _f1(self.tp, self.fp, self.truth)
 
 
+class Scores(list[Score]):
+    def to_pandas(self) -> "DataFrame":
+        """A row for each score, with the columns that the command prints."""
+        return data_frame(map(_row, self), COLUMNS)
+
+
 class _Record(NamedTuple):
+    """Of an allele's records the greatest counts, so the order of a file does not matter."""
+
     passed: bool
     qual: float
     fraction: float
-    """NaN where the file gives none."""
+    """_UNKNOWN where the file gives none."""
 
 
 def evaluate_somatic(
     calls: PathArg, truth: PathArg, reference: PathArg, *, regions: PathArg | None = None
-) -> list[Score]:
+) -> Scores:
     """Scores for SNVs and indels: all of each first, then by indel type, size and allele fraction.
 
     An allele's fraction is the truth's where that gives one (INFO TVAF, VAF or AF), and else the call's.
+    An allele that fails the truth's own FILTER is in doubt, and is neither a hit, a miss nor a false call.
     """
     genome = Reference(reference)
     judged = load_regions(regions, genome)
     expected, found = _alleles(truth, genome, judged), _alleles(calls, genome, judged)
+    for variant in _doubtful(truth, expected):
+        del expected[variant]
+        found.pop(variant, None)
     fractions = {variant: record.fraction for variant, record in found.items()}
     fractions |= {variant: record.fraction for variant, record in expected.items() if record.fraction >= 0}
 
@@ -74,10 +101,9 @@ def evaluate_somatic(
         return len(variant.alt) - len(variant.ref)
 
     by_fraction = {
-        f"AF {name}": within(lambda v: fractions.get(v, math.nan), limits)
+        f"AF {name}": within(lambda v: fractions.get(v, _UNKNOWN), limits)
         for name, limits in _FRACTIONS.items()
     }
-    by_fraction["AF unknown"] = lambda variant: math.isnan(fractions.get(variant, math.nan))
     by_shape = {"insertion": within(growth, (1, math.inf)), "deletion": within(growth, (-math.inf, 0))}
     by_shape |= {f"size {name}": within(lambda v: abs(growth(v)), limits) for name, limits in _SIZES.items()}
 
@@ -89,7 +115,7 @@ def evaluate_somatic(
         totals.append(_score(kind, "all", alleles, expected, found))
         for name, belongs in strata.items():
             details.append(_score(kind, name, filter(belongs, alleles), expected, found))
-    return totals + [score for score in details if score.truth or score.fp]
+    return Scores(totals + [score for score in details if score.truth or score.fp])
 
 
 def score_table(scores: Iterable[Score]) -> str:
@@ -98,7 +124,7 @@ def score_table(scores: Iterable[Score]) -> str:
     def shown(value: object) -> str:
         return "NA" if value is None else f"{value:.4f}" if isinstance(value, float) else str(value)
 
-    rows = [[shown(getattr(score, column)) for column in COLUMNS] for score in scores]
+    rows = [[shown(value) for value in _row(score)] for score in scores]
     return "\n".join("\t".join(row) for row in [COLUMNS, *rows])
 
 
@@ -112,17 +138,29 @@ def _alleles(vcf: PathArg, reference: Reference, judged: Regions) -> dict[Varian
                 raise InputError(
                     vcf, f"QUAL {fields[5]!r} at {fields[0]}:{fields[1]} is no number", "mend it"
                 ) from None
-            record = _Record(fields[6] in ("PASS", "."), quality, _fraction(fields[7]))
-            alleles[variant] = max(record, alleles.get(variant, record), key=lambda each: each[:2])
+            # Some truth sets put a grade beside PASS.
+            passed = not {"PASS", "."}.isdisjoint(fields[6].strip().upper().split(";"))
+            record = _Record(passed, 0.0 if math.isnan(quality) else quality, _fraction(fields[7]))
+            alleles[variant] = max(record, alleles.get(variant, record))
     return alleles
+
+
+def _doubtful(truth: PathArg, alleles: dict[Variant, _Record]) -> list[Variant]:
+    failed = [variant for variant, record in alleles.items() if not record.passed]
+    if failed and len(failed) == len(alleles):
+        raise InputError(truth, "every record fails its FILTER", "set FILTER to PASS on the true ones")
+    if failed:
+        _log.warning("%s: %d alleles fail its FILTER, and are not judged", truth, len(failed))
+    return failed
 
 
 def _fraction(info: str) -> float:
     values = dict(item.partition("=")[::2] for item in info.split(";"))
     for key in _FRACTION_KEYS:
         with suppress(KeyError, ValueError):
-            return float(values[key])
-    return math.nan
+            if (fraction := float(values[key])) >= 0:
+                return fraction
+    return _UNKNOWN
 
 
 def _f1(tp: int, fp: int, truth: int) -> float:
