@@ -143,11 +143,6 @@ def test_reference_with_other_lengths(refused, contigs, tmp_path):
     refused(fasta, "12000 bases, but 11999", reference=fasta)
 
 
-def test_reference_with_other_names(refused, contigs, tmp_path):
-    fasta = write_fasta(tmp_path / "ref.fa", {f"chr{name}": sequence for name, sequence in contigs.items()})
-    refused(fasta, "'one' is not in .*chrone", reference=fasta)
-
-
 def test_reference_with_other_sequence(refused, contigs, tmp_path):
     other = {name: "".join(random.Random(0).choices("ACGT", k=len(text))) for name, text in contigs.items()}
     refused("ref.fa", "differ from", reference=write_fasta(tmp_path / "ref.fa", other))
@@ -169,8 +164,8 @@ def test_bad_regions(refused, tmp_path, text, cause):
 
 
 def test_known_sites_with_other_names(refused, tmp_path):
-    (tmp_path / "known.vcf").write_text("chrone\t5\t.\tA\tC\t.\t.\t.\n")
-    refused("known.vcf", "'chrone' is not in", exclude=tmp_path / "known.vcf")
+    (tmp_path / "known.vcf").write_text("NC_1\t5\t.\tA\tC\t.\t.\t.\n")
+    refused("known.vcf", "'NC_1' is not in", exclude=tmp_path / "known.vcf")
 
 
 def test_bad_outputs(refused, tmp_path):

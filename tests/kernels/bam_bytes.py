@@ -49,9 +49,9 @@ def record_bytes(record):
     return struct.pack("<i", len(body)) + body
 
 
-def header_bytes(contigs):
+def header_bytes(contigs, more=""):
     text = "@HD\tVN:1.6\tSO:coordinate\n"
-    text += "".join(f"@SQ\tSN:{name}\tLN:{len(bases)}\n" for name, bases in contigs.items())
+    text += "".join(f"@SQ\tSN:{name}\tLN:{len(bases)}\n" for name, bases in contigs.items()) + more
     header = b"BAM\1" + struct.pack(f"<i{len(text)}si", len(text), text.encode(), len(contigs))
     for name, bases in contigs.items():
         header += struct.pack(f"<i{len(name) + 1}si", len(name) + 1, name.encode(), len(bases))
@@ -66,14 +66,14 @@ def block(data, level=6, extra=b""):
     return head + payload + struct.pack("<II", zlib.crc32(data), len(data))
 
 
-def bam_bytes(contigs, body, block_bytes):
+def bam_bytes(contigs, body, block_bytes, header=""):
     """Blocks are stored, not compressed, so that an index still fits after bytes of `body` change."""
     blocks = [block(body[at : at + block_bytes], 0) for at in range(0, len(body), block_bytes)]
-    return b"".join([block(header_bytes(contigs)), *blocks, block(b"")])
+    return b"".join([block(header_bytes(contigs, header)), *blocks, block(b"")])
 
 
-def write_bam(path, contigs, records, block_bytes=997, index_options=()):
-    path.write_bytes(bam_bytes(contigs, b"".join(map(record_bytes, records)), block_bytes))
+def write_bam(path, contigs, records, block_bytes=997, index_options=(), header=""):
+    path.write_bytes(bam_bytes(contigs, b"".join(map(record_bytes, records)), block_bytes, header))
     pysam.index(*index_options, str(path))
     return path
 

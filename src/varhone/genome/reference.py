@@ -9,6 +9,7 @@ import pysam
 from varhone.errors import InputError
 from varhone.files import PathArg, input_file, is_gzipped
 from varhone.genome.bases import N, decode, encode
+from varhone.genome.contigs import Contigs
 
 _INDEX_REMEDY = "index it with `samtools faidx` (a compressed FASTA must be made by bgzip, not gzip)"
 
@@ -21,7 +22,7 @@ class Stretch(NamedTuple):
     contig_length: int
 
 
-class Reference:
+class Reference(Contigs):
     """Not thread-safe: give each thread its own."""
 
     def __init__(self, path: PathArg) -> None:
@@ -35,7 +36,7 @@ class Reference:
             self._fasta = pysam.FastaFile(str(self.path.absolute()))
         except (OSError, ValueError):
             raise InputError(self.path, "is not a FASTA file with a valid index", _INDEX_REMEDY) from None
-        self.lengths = dict(zip(self._fasta.references, self._fasta.lengths, strict=True))
+        super().__init__(self.path, dict(zip(self._fasta.references, self._fasta.lengths, strict=True)))
 
     def stretch(self, contig: str, start: int, stop: int) -> Stretch:
         length = self.lengths[contig]
@@ -52,8 +53,3 @@ class Reference:
     def sequence(self, contig: str, start: int, stop: int) -> str:
         """Upper-case ACGTN, with N beyond the ends of the contig."""
         return decode(self.stretch(contig, start, stop).codes)
-
-    def unknown_contig(self, subject: PathArg, contig: str) -> InputError:
-        examples = ", ".join(list(self.lengths)[:3])
-        cause = f"contig {contig!r} is not in {self.path} (which has {examples}, ...)"
-        return InputError(subject, cause, "use files made for the same reference")

@@ -83,9 +83,7 @@ def load_regions(bed: PathArg | Regions | None, reference: Reference) -> Regions
     if bed is None:
         return Regions((contig, 0, length) for contig, length in reference.lengths.items())
     if isinstance(bed, Regions):
-        for contig in bed.contigs:
-            if contig not in reference.lengths:
-                raise reference.unknown_contig("regions", contig)
+        bed = Regions((reference.require(contig, "regions"), start, stop) for contig, start, stop in bed)
         outside = [(contig, -(1 << 62), 0) for contig in bed.contigs]
         outside += [(contig, reference.lengths[contig], 1 << 62) for contig in bed.contigs]
         if not (inside := bed.without(Regions(outside))).size:
@@ -98,9 +96,9 @@ def load_regions(bed: PathArg | Regions | None, reference: Reference) -> Regions
 
 
 def _bed_intervals(bed: PathArg, reference: Reference) -> Iterator[Interval]:
-    for number, contig, start, stop in bed_lines(bed, reference.lengths):
-        if contig not in reference.lengths:
-            raise reference.unknown_contig(f"{bed}, line {number}", contig)
+    for number, spelt, start, stop in bed_lines(bed, reference.lengths):
+        if (contig := reference.name_for(spelt, bed)) is None:
+            raise reference.unknown_contig(f"{bed}, line {number}", spelt)
         if start >= (length := reference.lengths[contig]):
             cause = f"start {start} is past the end of {contig} ({length} bases)"
             raise InputError(f"{bed}, line {number}", cause, "use regions made for this reference")

@@ -1,7 +1,7 @@
 """Small variants: their normal form, and reading them from a VCF."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from varhone.errors import InputError
@@ -9,6 +9,7 @@ from varhone.files import PathArg, numbered_lines
 from varhone.genome.reference import Reference
 
 _PLAIN_ALLELE = re.compile("[ACGTN]+")
+_CONTIG_LINE = re.compile(r"##contig=<(?=(?:[^>]*,)?ID=([^,>]+))(?=(?:[^>]*,)?length=([0-9]{1,18})[,>])")
 
 
 class Variant(NamedTuple):
@@ -56,26 +57,33 @@ def read_variants(vcf: PathArg, reference: Reference) -> Iterator[tuple[Variant,
     Lines are split here because htslib refuses files that truth sets and older callers really write
     (undeclared contigs and keys, no header), and cannot seek a plain gzip file.
     """
-    is_empty = True
+    is_empty, lengths = True, dict[str, int]()
     for number, line in numbered_lines(vcf):
         is_empty = False
-        if not line.startswith("#"):
-            fields = line.split("\t")
-            yield from (
-                (variant, fields) for variant in line_variants(fields, f"{vcf}, line {number}", reference)
-            )
+        if line.startswith("#"):
+            lengths |= declared_lengths([line])
+            continue
+        fields, where = line.split("\t"), f"{vcf}, line {number}"
+        for variant in line_variants(fields, where, reference, lengths.get(fields[0])):
+            yield variant, fields
     if is_empty:
         raise InputError(vcf, "is empty", "give a VCF; one without records still has its header")
 
 
-def line_variants(fields: list[str], where: PathArg, reference: Reference) -> list[Variant]:
-    """The normalised variants of one VCF line. Symbolic alleles give none."""
+def declared_lengths(header: Iterable[str]) -> dict[str, int]:
+    """The contig lengths that a VCF's header lines give."""
+    return {found[1]: int(found[2]) for found in map(_CONTIG_LINE.match, header) if found}
+
+
+def line_variants(
+    fields: list[str], where: PathArg, reference: Reference, contig_length: int | None = None
+) -> list[Variant]:
+    """The normalised variants of one VCF line, under the reference's names. Symbolic alleles give none."""
     if len(fields) < 8 or not fields[1].isdecimal():
         cause = f"{' '.join(fields)[:40]!r} is not a VCF record"
         raise InputError(where, cause, "give a VCF with its eight tab-separated columns")
-    contig, position, ref = fields[0], int(fields[1]) - 1, fields[3].upper()
-    if contig not in reference.lengths:
-        raise reference.unknown_contig(where, contig)
+    contig = reference.require(fields[0], where, contig_length)
+    position, ref = int(fields[1]) - 1, fields[3].upper()
     alts = [alt for alt in fields[4].upper().split(",") if _PLAIN_ALLELE.fullmatch(alt)]
     if not alts or not _PLAIN_ALLELE.fullmatch(ref):
         return []

@@ -8,10 +8,11 @@ import pysam
 
 from varhone.errors import InputError
 from varhone.files import PathArg, input_file
+from varhone.genome.contigs import contig_key
 from varhone.genome.reference import Reference
 from varhone.reads.bam import BamSource
 from varhone.reads.cram import CramSource
-from varhone.reads.htslib import truncated
+from varhone.reads.htslib import CramReference, truncated
 
 
 @dataclass(frozen=True)
@@ -19,20 +20,26 @@ class Alignments:
     path: Path
     is_cram: bool
     lengths: dict[str, int]
-    """Contig lengths, in the file's own order."""
+    """Contig lengths, in the file's own order, under the reference's names where it has them."""
     sample: str | None
+    spellings: tuple[str, ...]
+    """What the file itself calls those contigs."""
 
-
-def open_with_pysam(path: Path, reference: Reference | None) -> pysam.AlignmentFile:
-    fasta = str(reference.path.absolute()) if reference else None
-    return pysam.AlignmentFile(str(path.absolute()), reference_filename=fasta)
+    def source(self, reference: Path | None) -> BamSource | CramSource:
+        if not self.is_cram:
+            return BamSource(self.path)
+        if reference is None:
+            return CramSource(self.path, None)
+        contigs = zip(self.spellings, self.lengths.items(), strict=True)
+        return CramSource(self.path, CramReference(reference, dict(contigs)))
 
 
 def inspect(path: PathArg, reference: Reference | None) -> Alignments:
     """Check that a file is whole, sorted, indexed, of one sample, and of no other contig lengths."""
     file = input_file(path)
+    pysam.set_verbosity(0)  # htslib's own messages would repeat ours
     try:
-        with open_with_pysam(file, reference) as opened:
+        with pysam.AlignmentFile(str(file.absolute())) as opened:
             is_bam, is_cram, indexed = opened.is_bam, opened.is_cram, opened.has_index()
             lengths = dict(zip(opened.references, opened.lengths, strict=True))
             header, end_of_header = str(opened.header), opened.tell() if is_bam or is_cram else 0
@@ -52,17 +59,16 @@ def inspect(path: PathArg, reference: Reference | None) -> Alignments:
     if len(samples) > 1:
         cause = f"holds {len(samples)} samples ({', '.join(samples[:3])})"
         raise InputError(file, cause, "split it with `samtools split`, or give its read groups one SM")
-    for contig, length in lengths.items():
-        if reference and reference.lengths.get(contig, length) != length:
-            cause = f"contig {contig} has {length} bases, but {reference.lengths[contig]} in {reference.path}"
-            raise InputError(file, cause, "give the reference that the reads were aligned to")
-    (CramSource if is_cram else BamSource)(file, None).check_index(end_of_header)
-    return Alignments(file, is_cram, lengths, samples[0] if samples else None)
+    names = reference.names_for(lengths, file) if reference else {}
+    renamed = {names.get(contig, contig): length for contig, length in lengths.items()}
+    alignments = Alignments(file, is_cram, renamed, samples[0] if samples else None, tuple(lengths))
+    alignments.source(None).check_index(end_of_header)
+    return alignments
 
 
 def stored_bytes(alignments: Alignments) -> Callable[[str, int, int], int]:
     """A function of contig, start and stop: the bytes that the index shows there."""
-    source = (CramSource if alignments.is_cram else BamSource)(alignments.path, None)
+    source = alignments.source(None)
     numbers = {contig: number for number, contig in enumerate(alignments.lengths)}
     return lambda contig, *ends: source.stored_bytes(numbers[contig], *ends) if contig in numbers else 0
 
@@ -70,13 +76,14 @@ def stored_bytes(alignments: Alignments) -> Callable[[str, int, int], int]:
 def require_contigs(alignments: Alignments, reference: Reference, asked: list[str] | None) -> None:
     """The file must have every contig asked for or, when all are, none that the reference lacks."""
     if asked is None:
-        for contig in alignments.lengths:
+        for contig, length in alignments.lengths.items():
             if contig not in reference.lengths:
-                raise reference.unknown_contig(alignments.path, contig)
+                raise reference.unknown_contig(alignments.path, contig, length)
     for contig in asked or []:
         if contig not in alignments.lengths:
-            examples = ", ".join(list(alignments.lengths)[:3])
-            cause = f"has no contig {contig!r} (it has {examples}, ...)"
+            alike = [name for name in alignments.spellings if contig_key(name) == contig_key(contig)]
+            theirs = ", ".join((alike or alignments.spellings)[:3])
+            cause = f"has no contig {contig!r} of {reference.lengths[contig]} bases (it has {theirs}, ...)"
             raise InputError(
                 alignments.path, cause, "use reads, regions and a reference that belong together"
             )

@@ -14,9 +14,9 @@ _LARGEST_READ = 1 << 19
 
 
 class BamSource:
-    def __init__(self, path: Path, reference: Path | None) -> None:
+    def __init__(self, path: Path) -> None:
         self._path = path
-        self._indexed = IndexedFile(path, reference)
+        self._indexed = IndexedFile(path, None)
         self._descriptor = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
         self._inflater, self._packed = Inflater(), np.empty(_LARGEST_READ, np.uint8)

@@ -16,6 +16,7 @@ import numpy as np
 from varhone.compiled import kernel, load_i32, load_i64, load_u8, load_u16, load_u32
 from varhone.errors import InputError
 from varhone.reads.htslib import (
+    CramReference,
     IndexedFile,
     copy_memory,
     free_query,
@@ -84,7 +85,7 @@ def _decode(
 
 
 class CramSource:
-    def __init__(self, path: Path, reference: Path | None) -> None:
+    def __init__(self, path: Path, reference: CramReference | None) -> None:
         self._path, self._reference = path, reference
         self._indexed = IndexedFile(path, reference)
         address = new_record()
@@ -152,10 +153,10 @@ class CramSource:
         status, made = _decode(
             next_record, copy_memory, self._indexed.handle, self._query, self._record, self._waiting, out
         )
-        if status == _UNDECODABLE and not self._reference:
-            raise InputError(self._path, "cannot be decoded: it is corrupt", "copy it again")
         if status == _UNDECODABLE:
-            cause = f"cannot be decoded: it is corrupt, or was not made with {self._reference}"
+            if not self._reference:
+                raise InputError(self._path, "cannot be decoded: it is corrupt", "copy it again")
+            cause = f"cannot be decoded: it is corrupt, or was not made with {self._reference.path}"
             raise InputError(self._path, cause, "give the reference that it was aligned to, or copy it again")
         if status == _TOO_LONG:
             if made > MAX_RECORD_BYTES:

@@ -2,14 +2,16 @@
 
 import ctypes
 import os
+import tempfile
 import weakref
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_uint32, c_uint64, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pysam.libchtslib
 
 from varhone.errors import InputError
+from varhone.files import numbered_lines, writing
 
 UNPLACED = -2
 """The contig number that asks the index where the unplaced reads begin."""
@@ -80,20 +82,43 @@ def stale_index(path: Path) -> InputError:
     return InputError(path, "does not match its index", "index it again with `samtools index`")
 
 
+class CramReference(NamedTuple):
+    """The FASTA that a CRAM is decoded with."""
+
+    path: Path
+    contigs: dict[str, tuple[str, int]]
+    """The FASTA's name and the length, by the CRAM's name."""
+
+    def attach_to(self, handle: int) -> None:
+        """htslib seeks contigs by name, then through REF_PATH and UR tags, which may be URLs.
+
+        So it gets an index of them all, by the CRAM's names. Any that the FASTA lacks lie past its end.
+        """
+        fasta = self.path.absolute()
+        places = dict(line.split("\t", 1) for _, line in numbered_lines(f"{fasta}.fai"))
+        with writing(Path(tempfile.gettempdir())), tempfile.NamedTemporaryFile("wb") as index:
+            for spelt, (name, length) in self.contigs.items():
+                place = places.get(name, f"{length}\t{1 << 60}\t1\t2")
+                index.write(f"{spelt}\t{place}\n".encode())
+            index.flush()
+            if _set_reference(handle, os.fsencode(f"{fasta}##idx##{index.name}")):
+                raise InputError(self.path, "cannot be used to decode CRAM", "index it again")
+
+
 class IndexedFile:
     """An open BAM or CRAM with its index. Without a reference, CRAM yields no bases and looks for none."""
 
-    def __init__(self, path: Path, reference: Path | None) -> None:
+    def __init__(self, path: Path, reference: CramReference | None) -> None:
         name = os.fsencode(path.absolute())
         self.handle = _open(name, b"r")
         if not self.handle:
             raise InputError(path, "cannot be opened", "check that it is still there")
-        if reference:
-            _set_reference(self.handle, os.fsencode(reference.absolute()))
-        else:
-            _set_option(self.handle, _REQUIRED_FIELDS, c_int(_PLACEMENT))
         self._index = _load_index(self.handle, name, None, 0)
         weakref.finalize(self, _release, self.handle, self._index).atexit = False
+        if reference:
+            reference.attach_to(self.handle)
+        else:
+            _set_option(self.handle, _REQUIRED_FIELDS, c_int(_PLACEMENT))
         if not _has_end_marker(self.handle):
             raise truncated(path)
         if not self._index:

@@ -7,8 +7,6 @@ import numpy as np
 
 from varhone.errors import InputError
 from varhone.reads.alignments import Alignments
-from varhone.reads.bam import BamSource
-from varhone.reads.cram import CramSource
 from varhone.reads.records import (
     ASSUMED_QUALITY,
     FIXED_BYTES,
@@ -46,7 +44,7 @@ class ReadStream:
         self._missing_quality = missing_quality
         self._shortest = 1 if reference else 0
         self._numbers = {contig: number for number, contig in enumerate(alignments.lengths)}
-        self._source = (CramSource if alignments.is_cram else BamSource)(alignments.path, reference)
+        self._source = alignments.source(reference)
         self._data = np.empty(2 * _ROOM, np.uint8)
         self._table = np.empty(1 << 14, READ)
         self._contig = ""
