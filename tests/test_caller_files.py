@@ -107,14 +107,14 @@ def test_a_table_gives_verdicts_unless_the_callers_own_file_does(genome, tmp_pat
 @pytest.mark.parametrize(
     ("caller", "record", "meta", "message"),
     [
-        ("generic", "chrc 2 A C . . .", [], "line 3: contig 'chrc' is not in"),
+        ("generic", "other 2 A C . . .", [], "line 3: contig 'other' is not in"),
         ("generic", "c 2 T C . . .", [], "REF T at c:2 is not what"),
         ("generic", "c 2 A", [], "is not a VCF record"),
         ("generic", "c 2 A C high . .", [], "lacks a sample or a number"),
         ("MuSE", "c 2 A C . PASS . GT:SS 0/1:2", [], "lacks a sample or a number"),
         ("MuSE", "c 2 A C . PASS .", [], "lacks a sample or a number"),
         ("generic", "c 2 A C . . .", ["##contig=<ID=c,length=99>"], "gives c 99 bases"),
-        ("generic", "c 2 A C . . .", ["##contig=<ID=chrc,assembly=x,length=16>"], "contig 'chrc'"),
+        ("generic", "c 2 A C . . .", ["##contig=<ID=other,assembly=x,length=16>"], "contig 'other'"),
     ],
 )
 def test_bad_records_are_refused(genome, tmp_path, caller, record, meta, message):
