@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from varhone.compiled import helper, kernel, load_i32, load_u8, load_u16, load_u32
-from varhone.reads.flags import REVERSE, SECOND_MATE
+from varhone.reads.flags import MATE_UNMAPPED, PAIRED, REVERSE, SECOND_MATE
 
 MATCH, INSERTION, DELETION, SKIP, SOFT_CLIP, HARD_CLIP, PADDING, EQUAL, DIFFERENT = range(9)
 
@@ -21,9 +21,13 @@ FIXED_BYTES = 36
 # name, cigar, bases, qualities and next are byte offsets. `reach` is the largest end so far,
 # which makes the reads that overlap a position a range that bisection can find.
 # The step fields are a bookmark in the CIGAR: see `move_to`. `memo` starts at 0, for the pile-up's use.
+# `shared` is how many of the last reference bases under the read its mate covers too.
 READ = np.dtype(
     [(field, np.int64) for field in ("start", "end", "reach")]
-    + [(field, np.int32) for field in ("name", "cigar", "operations", "bases", "qualities", "length")]
+    + [
+        (field, np.int32)
+        for field in ("name", "cigar", "operations", "bases", "qualities", "length", "shared")
+    ]
     + [
         (field, np.int32)
         for field in ("next", "flag", "mapq", "step", "step_from_start", "step_offset", "memo")
@@ -221,6 +225,20 @@ def _reference_span(data: np.ndarray, read: Read) -> int:
 
 
 @helper
+def _shared_with_mate(data: np.ndarray, at: int, read: Read) -> int:
+    """By the mate fields alone, and only for the earlier read of a pair that has no intron."""
+    mate_start, has_template = load_i32(data, at + 28), load_i32(data, at + 32) != 0
+    is_pair = read["flag"] & (PAIRED | MATE_UNMAPPED) == PAIRED and has_template
+    if not is_pair or mate_start >= read["end"] or load_i32(data, at + 24) != load_i32(data, at + 4):
+        return 0
+    for index in range(read["operations"]):
+        if cigar_step(data, read, index)[0] == SKIP:
+            return 0
+    is_earlier = read["start"] + (1 if read["flag"] & SECOND_MATE else 0) <= mate_start
+    return read["end"] - mate_start if is_earlier else 0
+
+
+@helper
 def _store_step(data: np.ndarray, read: Read, index: int, word: int) -> None:
     for byte in range(4):
         data[read["cigar"] + 4 * index + byte] = word >> 8 * byte & 0xFF
@@ -288,6 +306,7 @@ def index_records(
                 read["start"], read["end"] = position, position + span
                 read["reach"] = max(position + span, table[rows - 1]["reach"] if rows else 0)
                 read["step"] = read["step_from_start"] = read["step_offset"] = read["memo"] = 0
+                read["shared"] = _shared_with_mate(data, at, read)
                 if read["operations"] > 1:
                     _simplify_cigar(data, read)
                 if read["length"] and load_u8(data, read["qualities"]) == 0xFF:

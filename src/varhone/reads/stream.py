@@ -7,6 +7,7 @@ import numpy as np
 
 from varhone.errors import InputError
 from varhone.reads.alignments import Alignments
+from varhone.reads.counting import ReadCounter
 from varhone.reads.records import (
     ASSUMED_QUALITY,
     FIXED_BYTES,
@@ -48,13 +49,14 @@ class ReadStream:
         self._data = np.empty(2 * _ROOM, np.uint8)
         self._table = np.empty(1 << 14, READ)
         self._contig = ""
-        self._parsed = self._filled = self._rows = self._previous = 0
+        self._parsed = self._filled = self._rows = self._previous = self._counted = 0
+        self._counter: ReadCounter | None = None
         self._drained = True
 
-    def seek(self, contig: str, start: int, stop: int) -> None:
-        """Begin a region, within which `take` must then move only forward."""
-        self._contig = contig
-        self._parsed = self._filled = self._rows = 0
+    def seek(self, contig: str, start: int, stop: int, counter: ReadCounter | None = None) -> None:
+        """Begin a region, within which `take` must then move only forward. `counter` sees its records."""
+        self._contig, self._counter = contig, counter
+        self._parsed = self._filled = self._rows = self._counted = 0
         self._previous = -1
         number = self._numbers.get(contig)
         self._drained = number is None or not self._source.seek(number, max(start, 0), stop)
@@ -96,6 +98,9 @@ class ReadStream:
             self._missing_quality,
         )  # fmt: skip
         if status in (NEED_BYTES, TABLE_FULL, PASSED_STOP):
+            if self._counter and self._parsed > self._counted:
+                self._counter.add(self._data[self._counted : self._parsed])
+                self._counted = self._parsed
             return status
         fault = "reads out of order" if status == UNSORTED else "a malformed record"
         cause = f"has {fault} after {self._place()}: it is corrupt, or its index is from another file"
@@ -114,6 +119,7 @@ class ReadStream:
 
     def _drop_bytes(self, count: int) -> None:
         self._filled -= count
+        self._counted -= count
         self._data[: self._filled] = self._data[count : count + self._filled]
         self._parsed = self._rows = 0
 

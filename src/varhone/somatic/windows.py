@@ -1,6 +1,7 @@
 """Walking a tumour and its normal together, one bounded window of scanned reads at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from varhone.errors import InputError
 from varhone.execution.plan import Span
 from varhone.genome.reference import Reference, Stretch
 from varhone.reads.alignments import Alignments
+from varhone.reads.counting import ReadCounter
 from varhone.reads.records import Reads
 from varhone.reads.stream import ReadStream
 from varhone.somatic.rules import ReadType
@@ -48,7 +50,7 @@ class Window(NamedTuple):
 
 
 class PairWalker:
-    """Not thread-safe: give each thread its own."""
+    """Not thread-safe: give each thread its own. A sample given in both roles is read once."""
 
     def __init__(
         self,
@@ -60,34 +62,39 @@ class PairWalker:
         read_type: ReadType = ReadType.SHORT,
     ) -> None:
         self._reference, self._min_mapq, self._read_type = Reference(reference), min_mapq, read_type
-        self._paths = tumor.path, normal.path
-        self._tumor = ReadStream(tumor, reference, ignored_flags)
-        self._normal = ReadStream(normal, reference, ignored_flags)
+        self._samples = [tumor] if normal is tumor else [tumor, normal]
+        self._streams = [ReadStream(sample, reference, ignored_flags) for sample in self._samples]
 
     def windows(self, span: Span) -> Iterator[Window]:
         """Windows that tile those places of the span where the tumour has reads; each replaces the last."""
+        return (window for window in self.covered_windows(span) if len(window.tumor.reads.table))
+
+    def covered_windows(self, span: Span, counters: Sequence[ReadCounter] = ()) -> Iterator[Window]:
+        """As `windows`, where either sample has reads. Each sample's records go through its counter."""
         contig, start, stop = span
-        for stream in (self._tumor, self._normal):
-            stream.seek(contig, start - HALO, stop + HALO)
+        for stream, counter in zip_longest(self._streams, counters):
+            stream.seek(contig, start - HALO, stop + HALO, counter)
         while start < stop:
-            first, at_least = start - HALO, start + 2 * HALO
-            tumor, last = self._tumor.take(first, at_least, stop + HALO, WINDOW_BYTES)
-            normal, last = self._normal.take(first, at_least, last, WINDOW_BYTES)
-            if len(tumor.table):
-                yield self._scanned(contig, start, last - HALO, tumor, normal)
+            taken, last = [], stop + HALO
+            for stream in self._streams:
+                reads, last = stream.take(start - HALO, start + 2 * HALO, last, WINDOW_BYTES)
+                taken.append(reads)
+            if any(len(reads.table) for reads in taken):
+                yield self._scanned(contig, start, last - HALO, taken)
             start = last - HALO
 
-    def _scanned(self, contig: str, start: int, stop: int, tumor: Reads, normal: Reads) -> Window:
-        tables = [reads.table for reads in (tumor, normal) if len(reads.table)]
+    def _scanned(self, contig: str, start: int, stop: int, taken: list[Reads]) -> Window:
+        tables = [reads.table for reads in taken if len(reads.table)]
         first = min(int(table["start"][0]) for table in tables)
         last = max(int(table["reach"][-1]) for table in tables)
         stretch = self._reference.stretch(contig, first - HALO, last + HALO)
         packed = pack(stretch)
-        samples = [Sample(reads, scan(reads, stretch, packed, self._min_mapq)) for reads in (tumor, normal)]
-        for path, (reads, scanned) in zip(self._paths, samples, strict=True):
+        samples = [Sample(reads, scan(reads, stretch, packed, self._min_mapq)) for reads in taken]
+        for alignments, (reads, scanned) in zip(self._samples, samples, strict=True):
             # Checked all along, since a stale FASTA index or a patched contig may go wrong anywhere.
             bases = reads.table["length"].sum()
             if bases > _ENOUGH_BASES and scanned.differences[:, MISMATCHES].sum() > _MOST_MISMATCHES * bases:
                 cause = f"its reads near {contig}:{first + 1} largely differ from {self._reference.path}"
-                raise InputError(path, cause, "give the reference that they were aligned to, freshly indexed")
-        return Window(contig, start, stop, stretch, samples[0], samples[1], self._min_mapq, self._read_type)
+                remedy = "give the reference that they were aligned to, freshly indexed"
+                raise InputError(alignments.path, cause, remedy)
+        return Window(contig, start, stop, stretch, samples[0], samples[-1], self._min_mapq, self._read_type)
