@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import re
+import struct
 import tempfile
 import threading
 from collections.abc import Callable
@@ -89,9 +90,11 @@ event.register("numba:compile", _CompileNotice())
 
 def _loader(width: int, signed: bool) -> Callable[[np.ndarray, int], int]:
     """A function that reads a little-endian integer at any byte offset: one instruction when compiled."""
+    letter = {1: "b", 2: "h", 4: "i", 8: "q"}[width]
+    unpack = struct.Struct(f"<{letter if signed else letter.upper()}").unpack_from
 
     def load(data: np.ndarray, at: int) -> int:
-        return int.from_bytes(data[at : at + width].tobytes(), "little", signed=signed)
+        return unpack(data, at)[0]
 
     @intrinsic
     def unaligned(typing: Any, data: Any, at: Any) -> Any:

@@ -109,8 +109,8 @@ def _allele_cost(states: np.ndarray, haploid: np.ndarray, variances: np.ndarray)
         change = states[sample] - _NORMAL if variances[sample] < np.inf else 0
         losses, gains = losses + (change < 0), gains + (change > 0)
         if not haploid[sample]:  # an allele that many have twice, more have once
-            lost_twice += (change == -2) - (change == -1)
-            gained_twice += (change == 2) - (change == 1)
+            lost_twice += int(change == -2) - int(change == -1)
+            gained_twice += int(change == 2) - int(change == 1)
     cost = _UNPAIRED_COST * max(gained_twice - 1, 0)
     if losses and gains:
         cost += _SECOND_ALLELE_COST + _UNPAIRED_COST * max(lost_twice - 1, 0)

@@ -96,7 +96,7 @@ def name_length(data: np.ndarray, read: Read) -> int:
 
 @helper
 def base_at(data: np.ndarray, read: Read, offset: int) -> int:
-    return (load_u8(data, read["bases"] + (offset >> 1)) >> (4 - 4 * (offset & 1))) & 15
+    return (load_u8(data, read["bases"] + (offset >> 1)) >> (4 - 4 * int(offset & 1))) & 15
 
 
 @helper
