@@ -18,7 +18,7 @@ def salt_of(purpose: str, seed: int) -> int:
 def scrambled(word: Any) -> Any:
     """Of np.uint64, one or many. Unsigned, since the compiler assumes that signed products never overflow."""
     for _ in range(3):
-        word = (word ^ (word >> np.uint64(31))) * np.uint64(0x2545F4914F6CDD1D)
+        word = np.multiply(word ^ (word >> np.uint64(31)), np.uint64(0x2545F4914F6CDD1D))
     return word
 
 

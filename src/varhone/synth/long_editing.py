@@ -141,7 +141,7 @@ def _plant(
                 start, stop = start + 1, stop + 1
         paired = min(start + len(alt), stop)
         while index < len(old.columns) and at < stop:
-            column = old.columns[index]
+            column = int(old.columns[index])
             has_base, base = uses_query(column), old.bases[min(offset, len(old.bases) - 1)]
             is_inside = at > start or (at == start and column != INSERTION)
             is_deleted = is_inside and at >= paired and (column != INSERTION or at > paired)
@@ -176,11 +176,11 @@ def _as_read(
     """Append bases with the errors and qualities of a random stretch near column `index`; say how many."""
     source = min(max(index + int((2 * rng.random() - 1) * _NEARBY), 0), len(old.columns) - 1)
     for column in old.columns[min(source, index) : max(source, index)]:
-        offset += uses_query(column) * (1 if source > index else -1)
+        offset += uses_query(int(column)) * (1 if source > index else -1)
     # Copying starts after an aligned base, so that it never begins inside a gap.
     done, added, gap = -1, 0, _LONGEST_COPIED_GAP
     while done < len(inserted):
-        column = old.columns[source]
+        column = int(old.columns[source])
         gap = 0 if is_aligned(column) else gap + 1
         if gap <= _LONGEST_COPIED_GAP:
             if done >= 0 and uses_query(column):

@@ -13,7 +13,6 @@ from varhone.reads.records import DELETION, INSERTION, MATCH, SKIP, is_aligned, 
 LOOSE = 16
 _MINIMAP2_HIFI = Scores(1, 4, 6, 2)
 _HIFI_ERROR_RATE = 0.01
-_OPERATION = LOOSE - 1
 _WIDEST = 400
 _FARTHEST_ANCHOR = 40
 
@@ -47,10 +46,10 @@ def realign(
             stop = _edge(columns, loose, min(start + _WIDEST, last), 1, anchor, overlap) + 1
         for column in columns[done:start]:
             result[size], size = column, size + 1
-            offset, at = offset + uses_query(column & _OPERATION), at + uses_reference(column & _OPERATION)
+            offset, at = offset + uses_query(_operation(column)), at + uses_reference(_operation(column))
         first_offset, first_at = offset, at
         for column in columns[start:stop]:
-            offset, at = offset + uses_query(column & _OPERATION), at + uses_reference(column & _OPERATION)
+            offset, at = offset + uses_query(_operation(column)), at + uses_reference(_operation(column))
         if stop - start == 1:
             result[size], size = columns[start], size + 1
         elif stop > start:
@@ -63,6 +62,11 @@ def realign(
     _shift_gaps_left(result[:size], bases, reference)
     cigar = np.empty((size, 2), np.int32)
     return cigar[: _count_runs(result[:size], cigar)]
+
+
+@helper
+def _operation(column: int) -> int:
+    return int(column) & LOOSE - 1
 
 
 @helper
@@ -80,7 +84,7 @@ def _edge(columns: np.ndarray, loose: int, limit: int, step: int, anchor: int, o
         if column == SKIP or abs(index - latest_loose) > _FARTHEST_ANCHOR:
             break
         # Without an anchor, at least do not stop inside a gap.
-        if is_aligned(column & _OPERATION):
+        if is_aligned(_operation(column)):
             edge = index
     return edge
 
@@ -91,14 +95,14 @@ def _shift_gaps_left(columns: np.ndarray, bases: np.ndarray, reference: np.ndarr
     index = offset = at = 0
     while index < len(columns):
         column, size = columns[index], 1
-        operation = column & _OPERATION
+        operation = _operation(column)
         if column in (INSERTION | LOOSE, DELETION | LOOSE):
             while index + size < len(columns) and columns[index + size] == column:
                 size += 1
             text, lag = (bases, index - offset) if operation == INSERTION else (reference, index - at)
             for before in range(index - 1, 0, -1):
                 passed = columns[before]
-                if not is_aligned(passed & _OPERATION) or text[before - lag] != text[before - lag + size]:
+                if not is_aligned(_operation(passed)) or text[before - lag] != text[before - lag + size]:
                     break
                 columns[before], columns[before + size] = column, passed
         index += size
@@ -109,7 +113,7 @@ def _shift_gaps_left(columns: np.ndarray, bases: np.ndarray, reference: np.ndarr
 def _count_runs(columns: np.ndarray, cigar: np.ndarray) -> int:
     count, start, previous = 0, 0, -1
     for index in range(len(columns)):
-        operation = columns[index] & _OPERATION
+        operation = _operation(columns[index])
         operation = MATCH if is_aligned(operation) else operation
         if operation != previous:
             cigar[count, 0], count, start, previous = operation, count + 1, index, operation
