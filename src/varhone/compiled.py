@@ -8,7 +8,7 @@ import re
 import struct
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -29,11 +29,12 @@ _log = logging.getLogger(__name__)
 
 def kernel(function: Function) -> Function:
     """Compile an entry point: cached on disk and free of the GIL."""
+    folder = _cache_folder(_source_stamp(function.__module__))
     # numba reads this setting once, when decorating, so other users of numba never see ours.
     theirs = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_cache_root() / _source_stamp(function.__module__))
+    numba.config.CACHE_DIR = str(folder or theirs)
     try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+        return numba.njit(cache=folder is not None, nogil=True, error_model="numpy")(function)
     finally:
         numba.config.CACHE_DIR = theirs
 
@@ -44,22 +45,37 @@ def helper(function: Function) -> Function:
 
 
 @cache
-def _cache_root() -> Path:
-    """The first usable cache folder. Cached kernels are code, so a shared folder must be our own."""
-    chosen = os.environ.get("NUMBA_CACHE_DIR")
-    home_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-    folders = [Path(chosen) / "varhone"] if chosen else []
-    for folder in [*folders, _PACKAGE / "__pycache__", home_cache / "varhone"]:
+def _cache_folder(stamp: str) -> Path | None:
+    """The first that can be written to, if any can: numba raises at import when given another."""
+    for root in _cache_roots():
         with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            if os.access(folder, os.W_OK):
-                return folder
-    folder = Path(tempfile.gettempdir()) / f"varhone-{os.getuid()}"
-    folder.mkdir(mode=0o700, exist_ok=True)
-    status = folder.lstat()
-    if status.st_uid == os.getuid() and not status.st_mode & 0o077:
-        return folder
-    return Path(tempfile.mkdtemp(prefix="varhone-"))
+            (root / stamp).mkdir(parents=True, exist_ok=True)
+            if os.access(root / stamp, os.W_OK):
+                return root / stamp
+    _announce_no_cache()
+    return None
+
+
+def _cache_roots() -> Iterator[Path]:
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(chosen).absolute() / "varhone"
+    yield _PACKAGE / "__pycache__"
+    # In a container the user may have no name and no home, and then ~ stays as it is.
+    home_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    if home_cache.is_absolute():
+        yield home_cache / "varhone"
+    with suppress(OSError):
+        shared = Path(tempfile.gettempdir()) / f"varhone-{os.getuid()}"
+        shared.mkdir(mode=0o700, exist_ok=True)
+        status = shared.lstat()
+        # Cached kernels are code, so nobody else may have had a hand in this folder.
+        if status.st_uid == os.getuid() and not status.st_mode & 0o077:
+            yield shared
+
+
+@cache
+def _announce_no_cache() -> None:
+    _log.warning("no folder can keep compiled kernels, so each run compiles them; set NUMBA_CACHE_DIR to one")
 
 
 @cache
@@ -94,7 +110,7 @@ def _loader(width: int, signed: bool) -> Callable[[np.ndarray, int], int]:
     unpack = struct.Struct(f"<{letter if signed else letter.upper()}").unpack_from
 
     def load(data: np.ndarray, at: int) -> int:
-        return unpack(data, at)[0]
+        return unpack(data.data, at)[0]
 
     @intrinsic
     def unaligned(typing: Any, data: Any, at: Any) -> Any:
