@@ -10,7 +10,7 @@ test: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest -m ""
 
 .venv/base: pyproject.toml
 	$(PYTHON) -m venv .venv
