@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+FLOORS := build/floors
+
+.PHONY: demo test floors
 
 demo: .venv/base
 	$(BIN)/varhone demo
@@ -12,6 +14,12 @@ test: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/pytest -m ""
 
+# Between them these reach every dependency.
+floors: $(FLOORS)/ready
+	$(FLOORS)/bin/pytest tests/test_api.py tests/test_calling.py tests/test_bad_input.py tests/test_cli.py \
+		tests/test_evaluate.py tests/test_importing.py tests/test_long_reads.py tests/kernels/test_stream.py \
+		tests/cnv/test_decont.py tests/cnv/test_depth.py tests/cnv/test_polish.py tests/scaling/test_dask.py
+
 .venv/base: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
@@ -20,4 +28,10 @@ test: .venv/dev
 # torch is pinned so that development and the bundled model use one known build.
 .venv/dev: .venv/base
 	$(BIN)/pip install --quiet --editable '.[train,cluster,dev]' torch==2.13.0
+	touch $@
+
+$(FLOORS)/ready: pyproject.toml
+	$(PYTHON) -m venv $(FLOORS)
+	$(PYTHON) tests/floors.py > $(FLOORS)/requirements.txt
+	$(FLOORS)/bin/pip install --quiet --requirement $(FLOORS)/requirements.txt --editable . pytest hypothesis
 	touch $@
