@@ -4,7 +4,14 @@ from pathlib import Path
 import pytest
 
 import varhone
+from tests.uncompiled.selection import UNCOMPILED, runs_uncompiled
 from varhone.synth.simulate import simulate_reference, simulate_sample
+
+
+def pytest_collection_modifyitems(config, items):
+    if UNCOMPILED:
+        config.hook.pytest_deselected(items=[item for item in items if not runs_uncompiled(item)])
+        items[:] = filter(runs_uncompiled, items)
 
 
 @pytest.fixture(scope="session")
@@ -16,9 +23,8 @@ def shared_data():
 
 @pytest.fixture(scope="session")
 def reference(tmp_path_factory):
-    return simulate_reference(
-        tmp_path_factory.mktemp("genome") / "ref.fa", {"one": 30_000, "two": 12_000}, seed=1
-    )
+    lengths = {"one": 1300, "two": 700} if UNCOMPILED else {"one": 30_000, "two": 12_000}
+    return simulate_reference(tmp_path_factory.mktemp("genome") / "ref.fa", lengths, seed=1)
 
 
 @pytest.fixture(scope="session")
