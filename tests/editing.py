@@ -4,9 +4,9 @@ import numpy as np
 import pysam
 
 from varhone.genome.bases import decode
-from varhone.synth.bams import batch_of
-from varhone.synth.batches import NO_QUALITY, unpack
-from varhone.synth.changes import changes_of
+from varhone.synth.bams.batches import NO_QUALITY, unpack
+from varhone.synth.bams.writing import batch_of
+from varhone.synth.editing.changes import changes_of
 
 
 def edited_read(edit, read, variants, stretch, seed):

@@ -25,7 +25,7 @@ from varhone.somatic.sampling import sample_pieces, sample_regions
 from varhone.somatic.slippage import find_slippage
 from varhone.somatic.support import ALT, REF
 from varhone.synth.artefacts import Ffpe, Oxidation, Slippage, add_artefacts
-from varhone.synth.bams import Read, sorted_bam
+from varhone.synth.bams.writing import Read, sorted_bam
 from varhone.synth.simulate import simulate_reference, simulate_sample
 
 MATCH, INSERTION, DELETION = pysam.CMATCH, pysam.CINS, pysam.CDEL

@@ -13,7 +13,7 @@ from varhone.errors import InputError
 from varhone.genome.bases import encode
 from varhone.genome.reference import Reference, Stretch
 from varhone.genome.variants import Variant
-from varhone.synth.long_editing import edit_long_reads
+from varhone.synth.editing.long_reads import edit_long_reads
 from varhone.synth.long_simulate import simulate_long_sample
 
 START = 2000

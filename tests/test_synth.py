@@ -18,13 +18,13 @@ from varhone.genome.regions import Regions, load_regions
 from varhone.genome.variants import Variant, normalise
 from varhone.reads import stream
 from varhone.reads.alignments import inspect
-from varhone.synth import bams
 from varhone.synth.artefacts import Ffpe, Motif, Oxidation, RandomErrors, Slippage, add_artefacts
-from varhone.synth.batches import new_batch
-from varhone.synth.drawing import Sequence
-from varhone.synth.editing import MARGIN, edit_reads
-from varhone.synth.planting import plan_sites
+from varhone.synth.bams import reading, writing
+from varhone.synth.bams.batches import MARGIN, new_batch
+from varhone.synth.editing.short_reads import edit_reads
 from varhone.synth.simulate import simulate_reference, simulate_sample
+from varhone.synth.sites.drawing import Sequence
+from varhone.synth.sites.planting import plan_sites
 
 
 def reads_of(bam):
@@ -192,7 +192,7 @@ def test_spike_is_seeded_and_puts_tumour_in_the_normal(reference, person, tmp_pa
 def test_spike_plants_whole_variants_across_the_seams_of_long_contigs(
     reference, person, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(bams, "LONGEST_SPAN", 10_000)
+    monkeypatch.setattr(reading, "LONGEST_SPAN", 10_000)
     planting = varhone.Planting(min_fraction=1, max_fraction=1, indel_share=0, decoy_share=0)
     pair = varhone.spike(person, reference, tmp_path / "pair", planting=planting)
     assert len(reads_of(pair.tumor)) + len(reads_of(pair.normal)) == len(reads_of(person))
@@ -216,7 +216,8 @@ def test_a_cram_gives_the_pair_that_its_bam_does(reference, person, tmp_path):
 
 
 def test_small_batches_lose_no_read_and_tell_every_mate(reference, person, donor, tmp_path, monkeypatch):
-    monkeypatch.setattr(bams, "BATCH_BYTES", 50_000)
+    for module in (reading, writing):
+        monkeypatch.setattr(module, "BATCH_BYTES", 50_000)
     monkeypatch.setattr(stream, "_ROOM", 1 << 17)
     pair = varhone.spike(person, reference, tmp_path / "pair", pooled_with=donor, threads=2)
     fragments = collections.defaultdict(list)
@@ -248,7 +249,7 @@ def test_an_unedited_read_is_written_as_it_came(reference, person, tmp_path, has
 @pytest.mark.parametrize(("length", "suffix"), [(1 << 20, ".bai"), (1 << 30, ".csi")])
 def test_the_index_finds_every_read(tmp_path, length, suffix):
     starts, path = np.arange(length - 400_000, length - 100, 97), tmp_path / "reads.bam"
-    with bams.sorted_bam(path, {"empty": 10, "c": length, "last": 10}, "sample", 2) as writer:
+    with writing.sorted_bam(path, {"empty": 10, "c": length, "last": 10}, "sample", 2) as writer:
         for part in np.array_split(starts, 2):
             bases = np.ones((len(part), 100), np.uint8)
             writer.add_batch(new_batch("c", list(map(str, part)), part, np.array([(0, 100)]), bases, bases))
@@ -458,7 +459,7 @@ def long_sample(tmp_path_factory):
         np.frombuffer(text.encode(), np.uint8),
         [run.start() for run in re.finditer(r"(.)\1{6,}", text)],
     )
-    with bams.sorted_bam(folder / "long.bam", {"c": length}, "long", 1) as writer:
+    with writing.sorted_bam(folder / "long.bam", {"c": length}, "long", 1) as writer:
         for number in range(14):
             # The first has more CIGAR operations than a BAM record has room for.
             deleted = generator.random(length) < (0.03 if number else 0.2)
@@ -484,7 +485,7 @@ def long_sample(tmp_path_factory):
 
 def test_long_reads_carry_the_sites_of_every_span_and_all_look_alike(long_sample, tmp_path, monkeypatch):
     bam, reference, runs = long_sample
-    monkeypatch.setattr(bams, "LONGEST_SPAN", 50_000)
+    monkeypatch.setattr(reading, "LONGEST_SPAN", 50_000)
     planting = varhone.Planting(spacing=80, min_fraction=1, max_fraction=1, contamination=1, decoy_share=0)
     pair = varhone.spike(bam, reference, tmp_path / "pair", planting=planting, tumor_share=0.8)
     tumor, normal = reads_of(pair.tumor), reads_of(pair.normal)

@@ -1,1 +1,1 @@
-"""Simulated, spiked and mixed reads."""
+"""Simulated, spiked and mixed reads, and cohorts with planted CNVs."""

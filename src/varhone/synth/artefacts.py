@@ -10,13 +10,17 @@ from varhone.files import PathArg, check_output, staged
 from varhone.genome.bases import A, C, G, N, T, encode
 from varhone.genome.regions import Interval
 from varhone.somatic.inputs import open_single
-from varhone.synth import drawing
-from varhone.synth.bams import ReadPool, by_contig, sorted_bam, spans_of
-from varhone.synth.changes import with_substitutions
-from varhone.synth.editor import Editor, surroundings, traits_of
+from varhone.synth.bams.batches import surroundings
+from varhone.synth.bams.reading import ReadPool, by_contig, spans_of
+from varhone.synth.bams.writing import sorted_bam
+from varhone.synth.editing.changes import with_substitutions
+from varhone.synth.editing.editor import Editor
+from varhone.synth.editing.misreading import ALL, FORWARD, LONGEST_MOTIF, TOP, Rule, Substitutions
 from varhone.synth.hashing import salt_of
-from varhone.synth.misreading import ALL, FORWARD, LONGEST_MOTIF, TOP, Rule, Substitutions
-from varhone.synth.planting import Site, SiteIndex, carried_by, plan_slips
+from varhone.synth.sites import drawing
+from varhone.synth.sites.index import SiteIndex, carried_by
+from varhone.synth.sites.planting import Site, plan_slips
+from varhone.synth.traits import traits_of
 
 
 @dataclass(frozen=True)

@@ -16,14 +16,14 @@ from varhone.genome.regions import Interval, Regions, load_regions
 from varhone.genome.variants import Variant
 from varhone.reads.flags import REVERSE
 from varhone.reads.records import SOFT_CLIP
-from varhone.synth.bams import Read, sorted_bam
-from varhone.synth.drawing import Sequence, repeats, slip
-from varhone.synth.editing import MARGIN
-from varhone.synth.long_platforms import PLATFORMS, Hazards, Run, draw_quirks, draw_run, hazards_of
-from varhone.synth.long_realigning import realign, scores_for
-from varhone.synth.long_sequencing import UNPLACED, literal_alignment, sequence_molecule
-from varhone.synth.planting import plan_sites
+from varhone.synth.bams.batches import MARGIN
+from varhone.synth.bams.writing import Read, sorted_bam
+from varhone.synth.editing.realigning import realign, scores_for
+from varhone.synth.sequencer.molecules import UNPLACED, literal_alignment, sequence_molecule
+from varhone.synth.sequencer.platforms import PLATFORMS, Hazards, Run, draw_quirks, draw_run, hazards_of
 from varhone.synth.settings import Planting
+from varhone.synth.sites.drawing import Sequence, repeats, slip
+from varhone.synth.sites.planting import plan_sites
 
 QUALITIES = ("real", "absent", "zero")
 _GERMLINE = Planting(spacing=1200, indel_share=0.1, decoy_share=0)

@@ -9,11 +9,12 @@ from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, staged_folder
 from varhone.genome.regions import Regions
 from varhone.somatic.inputs import open_pair
-from varhone.synth.bams import ReadPool, pair_bams, spans_of
-from varhone.synth.editor import traits_of
+from varhone.synth.bams.reading import ReadPool, spans_of
+from varhone.synth.bams.writing import pair_bams
 from varhone.synth.hashing import chance, salt_of
 from varhone.synth.pair import PairFolder, write_labels
 from varhone.synth.survey import MIN_DEPTH, Allele, survey
+from varhone.synth.traits import traits_of
 
 
 def mix(

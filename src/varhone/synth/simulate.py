@@ -12,13 +12,15 @@ from varhone.genome.reference import Reference, Stretch
 from varhone.genome.regions import Interval, Regions
 from varhone.reads.flags import PAIRED, PROPER_PAIR, REVERSE, SECOND_MATE
 from varhone.reads.records import MATCH
-from varhone.synth.bams import sorted_bam
-from varhone.synth.batches import Batch, new_batch
-from varhone.synth.drawing import Sequence, slippery_repeats
-from varhone.synth.editing import MARGIN, edits_and_scores
-from varhone.synth.editor import Editor, Traits
-from varhone.synth.planting import Site, SiteIndex, carried_by, plan_sites, plan_slips
+from varhone.synth.bams.batches import MARGIN, Batch, new_batch
+from varhone.synth.bams.writing import sorted_bam
+from varhone.synth.editing.editor import Editor
+from varhone.synth.editing.short_reads import edits_and_scores
 from varhone.synth.settings import Planting
+from varhone.synth.sites.drawing import Sequence, slippery_repeats
+from varhone.synth.sites.index import SiteIndex, carried_by
+from varhone.synth.sites.planting import Site, plan_sites, plan_slips
+from varhone.synth.traits import Traits
 
 _GERMLINE = Planting(spacing=1000, indel_share=0.15, decoy_share=0, min_fraction=0.5, max_fraction=0.5)
 _MATE_REVERSE, _FIRST_MATE = 0x20, 0x40

@@ -17,16 +17,19 @@ from varhone.genome.regions import Interval, Regions
 from varhone.genome.variants import Variant, normalise
 from varhone.somatic.inputs import Inputs, open_pair, open_single
 from varhone.somatic.rules import MIN_ALT_FRAGMENTS
-from varhone.synth.bams import ReadPool, SortedWriter, by_contig, pair_bams, spans_of
-from varhone.synth.batches import Batch
-from varhone.synth.drawing import Sequence
-from varhone.synth.editor import Editor, Traits, surroundings, traits_of
+from varhone.synth.bams.batches import Batch, surroundings
+from varhone.synth.bams.reading import ReadPool, by_contig, spans_of
+from varhone.synth.bams.writing import SortedWriter, pair_bams
+from varhone.synth.editing.editor import Editor
 from varhone.synth.hashing import chance, salt_of
-from varhone.synth.hiding import MIN_FRAGMENTS, Hidden, is_noise, showing
 from varhone.synth.pair import PairFolder, write_labels
-from varhone.synth.planting import CLEAR_OF_INDELS, Site, SiteIndex, carried_by, plan_sites
 from varhone.synth.settings import DEFAULT_PLANTING, Planting
+from varhone.synth.sites.drawing import Sequence
+from varhone.synth.sites.hiding import MIN_FRAGMENTS, Hidden, is_noise, showing
+from varhone.synth.sites.index import SiteIndex, carried_by
+from varhone.synth.sites.planting import CLEAR_OF_INDELS, Site, plan_sites
 from varhone.synth.survey import MIN_DEPTH, Allele, survey
+from varhone.synth.traits import Traits, traits_of
 
 _TUMOR, _NORMAL = 0, 1
 _log = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from varhone.somatic.rules import DEFAULT_RULES, CandidateRules
 from varhone.somatic.support import ALT
 from varhone.somatic.tally import READS, Tally
 from varhone.somatic.windows import Window
-from varhone.synth.editor import Traits
+from varhone.synth.traits import Traits
 
 MIN_DEPTH = 10
 _LEAST_FRACTION, _LEAST_IN_LONG_READS = 0.12, 0.22

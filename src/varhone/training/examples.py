@@ -29,8 +29,8 @@ from varhone.somatic.pileup import ROWS
 from varhone.somatic.rules import DEFAULT_RULES, MIN_ALT_FRAGMENTS, MIN_NORMAL_DEPTH
 from varhone.somatic.support import ALT
 from varhone.somatic.windows import Window
-from varhone.synth.editor import traits_of
 from varhone.synth.survey import survey
+from varhone.synth.traits import traits_of
 
 CACHE_VERSION = 2
 BLOCK = 2000

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from varhone.genome.bases import A, C, G, T, decode
-from varhone.synth.drawing import Sequence, repeats
+from varhone.synth.sites.drawing import Sequence, repeats
 
 SUBSTITUTE, INSERT, DELETE, LENGTHEN, SHORTEN = range(5)
 _TRACT_COPIES = (1, 2, 3, 4, 6, 8, 12, 20, 40)

@@ -18,12 +18,19 @@ from varhone.reads.records import (
     uses_query,
     uses_reference,
 )
-from varhone.synth.batches import NO_QUALITY, Batch, Unpacked, plain_base, store, stored_bytes, unpack
-from varhone.synth.changes import Changes
+from varhone.synth.bams.batches import (
+    MARGIN,
+    NO_QUALITY,
+    Batch,
+    Unpacked,
+    plain_base,
+    store,
+    stored_bytes,
+    unpack,
+)
+from varhone.synth.editing.changes import Changes
 from varhone.synth.hashing import DRAWS, hashed
 
-MARGIN = 2000
-"""How much reference must lie on each side of a read; no edit moves a read farther left than this."""
 _BAND = 8
 _NEAR_END = 15
 _NEARBY = 10

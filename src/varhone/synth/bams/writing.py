@@ -1,80 +1,19 @@
-"""Reading real reads to be rewritten, and writing them as a sorted, indexed BAM."""
+"""Writing batches of reads, some of which edits have moved, as a sorted, indexed BAM."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 import pysam
 
 from varhone.genome.bases import encode
-from varhone.genome.reference import Reference
-from varhone.genome.regions import Interval, Regions, merge
-from varhone.reads.alignments import Alignments
 from varhone.reads.bam_writer import BamWriter, indexed_bam
-from varhone.reads.flags import PAIRED, UNTRUSTED
-from varhone.reads.records import Reads
-from varhone.reads.stream import ReadStream
-from varhone.somatic.windows import HALO
-from varhone.synth.batches import NO_QUALITY, NO_TAG, TAGS, Batch, copied, joined, new_batch
-from varhone.synth.editing import MARGIN
-from varhone.synth.encoding import encoded
+from varhone.reads.flags import PAIRED
+from varhone.synth.bams.batches import BATCH_BYTES, MARGIN, NO_QUALITY, NO_TAG, TAGS, Batch, joined, new_batch
+from varhone.synth.bams.encoding import encoded
 
 Read = pysam.AlignedSegment
-LONGEST_SPAN = 5_000_000
-BATCH_BYTES = 4 << 20
-
-
-def spans_of(regions: Regions, lengths: dict[str, int]) -> Iterator[Interval]:
-    """The regions with their halo, in order. They abut at multiples of LONGEST_SPAN, or lie far apart."""
-    for contig, length in lengths.items():
-        for start, stop in merge(regions.on(contig), 2 * (HALO + MARGIN)).tolist():
-            start, stop = max(start - HALO, 0), min(stop + HALO, length)
-            for cut in range(start - start % LONGEST_SPAN, stop, LONGEST_SPAN):
-                yield contig, max(cut, start), min(cut + LONGEST_SPAN, stop)
-
-
-def by_contig(spans: Iterable[Interval]) -> Iterator[tuple[str, list[Interval]]]:
-    return ((contig, list(group)) for contig, group in groupby(spans, itemgetter(0)))
-
-
-class ReadPool:
-    """Several samples' reads as one stream, with names kept apart and the contig numbers of `lengths`."""
-
-    def __init__(self, samples: Sequence[Alignments], reference: Reference, lengths: dict[str, int]) -> None:
-        self._streams = [ReadStream(sample, reference.path, UNTRUSTED, NO_QUALITY) for sample in samples]
-        numbers = {contig: number for number, contig in enumerate(lengths)}
-        # The last entry answers for contig -1, that of a missing mate, and for any that the file lacks.
-        self._numbers = [
-            np.array([*(numbers.get(name, -1) for name in each.lengths), -1]) for each in samples
-        ]
-        self._given_to = ("", 0)
-
-    def batches(self, span: Interval) -> Iterator[Batch]:
-        """The reads that calling would use. Spans must come in order; no read is given twice."""
-        contig, start, stop = span
-        for stream in self._streams:
-            stream.seek(*span)
-        while start < stop:
-            cut, taken = stop, []
-            for stream in self._streams:
-                reads, cut = stream.take(start, start + 1, cut, BATCH_BYTES)
-                taken.append(reads)
-            given = self._given_to[1] if self._given_to[0] == contig else 0
-            self._given_to, start, parts = (contig, cut), cut, []
-            for sample, (data, table) in enumerate(taken):
-                first, last = table["start"].searchsorted([given, cut])
-                if first < last:
-                    parts.append(self._copied(contig, Reads(data, table[first:last]), sample))
-            if parts:
-                yield joined(parts)
-
-    def _copied(self, contig: str, reads: Reads, sample: int) -> Batch:
-        batch, numbers = copied(contig, reads, sample, renames=len(self._streams) > 1), self._numbers[sample]
-        batch.table["mate_contig"] = numbers[batch.table["mate_contig"].clip(-1, len(numbers) - 1)]
-        return batch
 
 
 def batch_of(read: Read, tags: Iterable[str]) -> Batch:

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varhone.compiled import helper, kernel
+from varhone.compiled import helper, kernel, lowest_bit
 from varhone.genome.bases import N
 from varhone.genome.reference import Stretch
 from varhone.reads.flags import REVERSE, SECOND_MATE
 from varhone.synth.hashing import DRAWS, hashed
-from varhone.synth.long_editing import other_base
 
 # Sets of read classes. A class is 2 for a reversed read, plus 1 if its molecule was the bottom strand.
 TOP, FORWARD, ALL = 0b0101, 0b0011, 0b1111
@@ -97,3 +96,9 @@ def _fits(rule: np.ndarray, codes: np.ndarray, first: int) -> bool:
         if codes[first + index] == N or not codes[first + index] & rule["context"][index]:
             return False
     return True
+
+
+@helper
+def other_base(base: int, draw: float) -> int:
+    """One of the other three bases, picked by a number in [0, 1)."""
+    return 1 << (lowest_bit(int(base)) + 1 + int(3 * draw)) % 4

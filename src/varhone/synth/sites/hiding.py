@@ -10,9 +10,9 @@ import numpy as np
 from varhone.genome.bases import decode
 from varhone.genome.reference import Stretch
 from varhone.somatic.evidence import Support
-from varhone.synth.batches import Batch, unpack
-from varhone.synth.drawing import Sequence
-from varhone.synth.planting import Overlaps
+from varhone.synth.bams.batches import Batch, unpack
+from varhone.synth.sites.drawing import Sequence
+from varhone.synth.sites.index import Overlaps
 from varhone.synth.survey import Allele
 
 MIN_FRAGMENTS = 3

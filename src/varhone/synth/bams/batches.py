@@ -7,7 +7,7 @@ import numpy as np
 
 from varhone.compiled import helper, kernel, load_i32, load_u8
 from varhone.genome.bases import SAME_AS_REFERENCE, N
-from varhone.genome.reference import Stretch
+from varhone.genome.reference import Reference, Stretch
 from varhone.reads.records import (
     DELETION,
     FIXED_BYTES,
@@ -28,6 +28,9 @@ from varhone.reads.records import (
 )
 from varhone.synth.hashing import scrambled
 
+BATCH_BYTES = 4 << 20
+MARGIN = 2000
+"""How much reference must lie on each side of a read; no edit moves a read farther left than this."""
 TAGS = ("NM", "AS", "XS")
 """The only ones that calling reads. Others, such as MD, OQ and MC, would betray edits."""
 TAG_NAMES = tuple(map(tag_name, TAGS))
@@ -72,6 +75,13 @@ def joined(batches: Sequence[Batch]) -> Batch:
     for field in _OFFSETS:
         table[field] += shifts
     return Batch(batches[0].contig, np.concatenate([batch.data for batch in batches]), table)
+
+
+def surroundings(reference: Reference, batch: Batch) -> Stretch:
+    """All the reference that editing a batch can need."""
+    pad = MARGIN + int(batch.table["length"].max())
+    start, stop = int(batch.table["start"].min()), int(batch.table["end"].max())
+    return reference.stretch(batch.contig, start - pad, stop + pad)
 
 
 def copied(contig: str, reads: Reads, sample: int, renames: bool) -> Batch:

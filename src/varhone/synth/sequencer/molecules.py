@@ -6,9 +6,9 @@ import numpy as np
 
 from varhone.compiled import helper, kernel
 from varhone.reads.records import DELETION, INSERTION, MATCH
-from varhone.synth.long_editing import other_base
-from varhone.synth.long_platforms import DELETE, INSERT, LENGTHEN, SHORTEN, SUBSTITUTE, Reading
-from varhone.synth.long_realigning import LOOSE
+from varhone.synth.editing.misreading import other_base
+from varhone.synth.editing.realigning import LOOSE
+from varhone.synth.sequencer.platforms import DELETE, INSERT, LENGTHEN, SHORTEN, SUBSTITUTE, Reading
 
 UNPLACED = -1
 """The reference position of an inserted base."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varhone.compiled import helper, kernel, lowest_bit
+from varhone.compiled import kernel
 from varhone.genome.reference import Stretch
 from varhone.reads.records import (
     DELETION,
@@ -18,9 +18,10 @@ from varhone.reads.records import (
     uses_query,
     uses_reference,
 )
-from varhone.synth.batches import Batch, Unpacked, store, stored_bytes, unpack
-from varhone.synth.changes import Changes
-from varhone.synth.long_realigning import LOOSE, realign, scores_for
+from varhone.synth.bams.batches import Batch, Unpacked, store, stored_bytes, unpack
+from varhone.synth.editing.changes import Changes
+from varhone.synth.editing.misreading import other_base
+from varhone.synth.editing.realigning import LOOSE, realign, scores_for
 
 _NEAR_END = 5
 _ANCHOR, _OVERLAP = 10, 6
@@ -192,9 +193,3 @@ def _as_read(
         if source == len(old.columns):
             source = offset = 0
     return added
-
-
-@helper
-def other_base(base: int, draw: float) -> int:
-    """One of the other three bases, picked by a number in [0, 1)."""
-    return 1 << (lowest_bit(int(base)) + 1 + int(3 * draw)) % 4

@@ -4,7 +4,7 @@ import numpy as np
 
 from varhone.compiled import helper, kernel
 from varhone.reads.records import FIXED_BYTES, SKIP, SOFT_CLIP, Read
-from varhone.synth.batches import NO_TAG, TAG_NAMES, Batch, put, stored_bytes
+from varhone.synth.bams.batches import NO_TAG, TAG_NAMES, Batch, put, stored_bytes
 
 _MOST_OPERATIONS = 0xFFFF
 _INTEGER, _CIGAR_TAG = ord("i"), int.from_bytes(b"CGBI", "little")

@@ -1,0 +1,1 @@
+"""Writing variants and errors into reads."""

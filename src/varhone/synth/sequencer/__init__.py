@@ -1,0 +1,1 @@
+"""Simulated long-read sequencers."""

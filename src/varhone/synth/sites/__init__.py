@@ -1,0 +1,1 @@
+"""What is planted or hidden where, and in which fragments."""
