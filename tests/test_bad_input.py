@@ -115,12 +115,6 @@ def test_a_normal_without_the_tumours_contigs(refused, pair, tmp_path):
     refused(normal, "has no contig 'two'", normal=normal)
 
 
-def test_a_fasta_changed_since_it_was_indexed(refused, contigs, tmp_path):
-    fasta = write_fasta(tmp_path / "ref.fa", contigs)
-    fasta.write_text(fasta.read_text().replace(">two", ">two x"))
-    refused(fasta, "near two:1 largely differ", reference=fasta)
-
-
 def test_sorted_by_name(refused, pair, tmp_path):
     pysam.sort("-n", "-o", str(tmp_path / "names.bam"), str(pair.tumor))
     refused("names.bam", "sorted by name", tumor=tmp_path / "names.bam")

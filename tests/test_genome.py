@@ -1,15 +1,19 @@
 import gzip
+import random
 
 import numpy as np
 import pysam
+import pysam.bcftools
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.kernels.bam_bytes import write_fasta
+from tests.real_files.lab import vcf_text
 from varhone.execution.plan import plan_spans
 from varhone.genome.reference import Reference
 from varhone.genome.regions import Regions, load_regions
-from varhone.genome.variants import Variant, normalise
+from varhone.genome.variants import Variant, normalise, read_variants
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 intervals = st.lists(st.tuples(st.just("c"), st.integers(0, 50), st.integers(0, 50)), max_size=6)
@@ -73,3 +77,17 @@ def test_normal_form(tmp_path, given_as, expected):
     reference = Reference(tmp_path / "r.fa")
     assert reference.sequence("c", -1, 12) == "NTTGCACACATNN"
     assert normalise(Variant("c", *given_as), reference) == [Variant("c", *row) for row in expected]
+
+
+def test_indels_are_normalised_as_bcftools_does(tmp_path):
+    rng = random.Random(0)
+    bases = "".join(rng.choice(["A", "C", "AC", "AAC", "G"]) * rng.choice([1, 1, 4, 30]) for _ in range(60))
+    rows = []
+    for at in [0, 0, 0, 1, 1, *rng.choices(range(len(bases) - 9), k=500)]:
+        ref, alt = bases[at : at + rng.randint(1, 9)], bases[at : at + rng.randint(1, 9)]
+        rows += [("c", at, ref, rng.choice([alt, alt, f"T{alt[1:]}"]))] * (len(ref) != len(alt))
+    fasta, vcf = write_fasta(tmp_path / "r.fa", {"c": bases}), tmp_path / "x.vcf"
+    vcf.write_text(vcf_text(sorted(rows), {"c": len(bases)}))
+    lines = (line.split("\t") for line in pysam.bcftools.norm("-f", str(fasta), str(vcf)).splitlines())
+    expected = [("c", int(line[1]) - 1, line[3], line[4]) for line in lines if line[0] == "c"]
+    assert sorted(variant for variant, _ in read_variants(vcf, Reference(fasta))) == sorted(expected)

@@ -7,12 +7,16 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
 from varhone.errors import InputError
 
 PathArg = str | os.PathLike[str]
+LONGEST_LINE = 16_000_000
+BGZF_HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
+BGZF_END = BGZF_HEADER + bytes.fromhex("1b0003000000000000000000")
 
 
 def input_file(path: PathArg) -> Path:
@@ -25,13 +29,24 @@ def input_file(path: PathArg) -> Path:
     return file
 
 
+def truncated(path: Path) -> InputError:
+    return InputError(path, "is truncated: its end-of-file marker is missing", "copy it again")
+
+
 def is_gzipped(file: Path) -> bool:
-    return file.suffix.lower() in (".gz", ".bgz")
+    return file.suffix.lower() in (".gz", ".bgz", ".crai")
 
 
 def open_text(file: Path) -> TextIO:
-    opener = gzip.open if is_gzipped(file) else open
-    return opener(file, "rt", encoding="utf-8-sig")
+    if not is_gzipped(file):
+        return file.open(encoding="utf-8-sig")
+    # A killed bgzip leaves whole blocks, which gzip would take for a whole file.
+    with file.open("rb") as packed:
+        if packed.read(len(BGZF_HEADER)) == BGZF_HEADER:
+            packed.seek(max(file.stat().st_size - len(BGZF_END), 0))
+            if packed.read() != BGZF_END:
+                raise truncated(file)
+    return gzip.open(file, "rt", encoding="utf-8-sig")
 
 
 def numbered_lines(path: PathArg) -> Iterator[tuple[int, str]]:
@@ -39,7 +54,10 @@ def numbered_lines(path: PathArg) -> Iterator[tuple[int, str]]:
     file = input_file(path)
     try:
         with open_text(file) as lines:
-            for number, line in enumerate(lines, 1):
+            for number, line in enumerate(iter(partial(lines.readline, LONGEST_LINE + 1), ""), 1):
+                if len(line) > LONGEST_LINE:
+                    cause = f"has over {LONGEST_LINE:,} characters"
+                    raise InputError(f"{file}, line {number}", cause, "check that this is the right file")
                 if stripped := line.strip():
                     yield number, stripped
     except UnicodeDecodeError:

@@ -52,7 +52,9 @@ def record_bytes(record):
 def header_bytes(contigs, more=""):
     text = "@HD\tVN:1.6\tSO:coordinate\n"
     text += "".join(f"@SQ\tSN:{name}\tLN:{len(bases)}\n" for name, bases in contigs.items()) + more
-    header = b"BAM\1" + struct.pack(f"<i{len(text)}si", len(text), text.encode(), len(contigs))
+    header = (
+        b"BAM\1" + struct.pack("<i", len(text.encode())) + text.encode() + struct.pack("<i", len(contigs))
+    )
     for name, bases in contigs.items():
         header += struct.pack(f"<i{len(name) + 1}si", len(name) + 1, name.encode(), len(bases))
     return header

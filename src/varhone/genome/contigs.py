@@ -10,6 +10,7 @@ from pathlib import Path
 from varhone.errors import InputError
 from varhone.files import PathArg
 
+MOST_CONTIGS = 1_000_000
 _GRCH37_CHROMOSOME_1, _HG19_MITOCHONDRION = 249_250_621, 16_571
 _log = logging.getLogger(__name__)
 
@@ -19,6 +20,11 @@ def contig_key(name: str) -> str:
     """The same for `chr1` and `1`, `chrx` and `X`, `chrM` and `MT`. CoNIFER even writes `chrchr1`."""
     bare = re.sub("^(CHR)+", "", name.upper())
     return "MT" if bare == "M" else bare
+
+
+def require_few_contigs(count: int, source: PathArg) -> None:
+    if count > MOST_CONTIGS:
+        raise InputError(source, f"has over {MOST_CONTIGS:,} contigs", "use an assembly with fewer")
 
 
 class Contigs:

@@ -1,6 +1,7 @@
 """Sets of genomic intervals, 0-based and half-open, and BED files."""
 
 import re
+from array import array
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from varhone.files import PathArg, numbered_lines
 from varhone.genome.reference import Reference
 
 Interval = tuple[str, int, int]
+MOST_REGION_LINES = 10_000_000
 _NO_INTERVALS = np.empty((0, 2), np.int64)
 _FIELD = re.compile(r'[^\s,;"]+')
 _COLUMN_TITLES = re.compile(r"(chrom|chr|contig|seq)\w*\W+(chrom_?)?(start|begin)", re.IGNORECASE)
@@ -32,10 +34,10 @@ class Regions:
     """Sorted, merged intervals by contig."""
 
     def __init__(self, intervals: Iterable[Interval]) -> None:
-        rows = defaultdict(list)
+        ends = defaultdict[str, "array[int]"](lambda: array("q"))
         for contig, start, stop in intervals:
-            rows[contig].append((start, stop))
-        self._by_contig = {contig: merge(np.array(spans, np.int64)) for contig, spans in rows.items()}
+            ends[contig].extend((start, stop))
+        self._by_contig = {contig: merge(np.array(own).reshape(-1, 2)) for contig, own in ends.items()}
 
     @property
     def contigs(self) -> list[str]:
@@ -97,12 +99,21 @@ def load_regions(bed: PathArg | Regions | None, reference: Reference) -> Regions
 
 def _bed_intervals(bed: PathArg, reference: Reference) -> Iterator[Interval]:
     for number, spelt, start, stop in bed_lines(bed, reference.lengths):
+        if number > MOST_REGION_LINES:
+            raise InputError(
+                bed, f"has over {MOST_REGION_LINES:,} lines", "join its intervals with `bedtools merge`"
+            )
         if (contig := reference.name_for(spelt, bed)) is None:
             raise reference.unknown_contig(f"{bed}, line {number}", spelt)
         if start >= (length := reference.lengths[contig]):
             cause = f"start {start} is past the end of {contig} ({length} bases)"
             raise InputError(f"{bed}, line {number}", cause, "use regions made for this reference")
         yield contig, start, min(stop, length)
+
+
+def is_position(text: str) -> bool:
+    """Digits, and few enough for 64 bits."""
+    return text.isdecimal() and len(text) <= 18
 
 
 def bed_lines(bed: PathArg, contigs: Container[str] = ()) -> Iterator[tuple[int, str, int, int]]:
@@ -114,7 +125,7 @@ def bed_lines(bed: PathArg, contigs: Container[str] = ()) -> Iterator[tuple[int,
             fields = [field.strip(' "') for field in fields]
         if not fields or (fields[0].startswith(("#", "track", "browser")) and fields[0] not in contigs):
             continue
-        if len(fields) < 3 or not (fields[1].isdecimal() and fields[2].isdecimal()):
+        if len(fields) < 3 or not (is_position(fields[1]) and is_position(fields[2])):
             if _COLUMN_TITLES.match(" ".join(fields)):
                 continue
             cause = f"{line[:60]!r} is not contig, start, end"

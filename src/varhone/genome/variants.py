@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import compress, count
+from operator import ne
 from typing import NamedTuple
 
 from varhone.errors import InputError
 from varhone.files import PathArg, numbered_lines
 from varhone.genome.reference import Reference
+from varhone.genome.regions import is_position
 
+_LEAST_FLANK = 8
 _PLAIN_ALLELE = re.compile("[ACGTN]+")
 _CONTIG_LINE = re.compile(r"##contig=<(?=(?:[^>]*,)?ID=([^,>]+))(?=(?:[^>]*,)?length=([0-9]{1,18})[,>])")
 
@@ -38,17 +42,20 @@ def normalise(variant: Variant, reference: Reference) -> list[Variant]:
     contig, position, ref, alt = variant
     if len(ref) == len(alt):
         return split_substitution(variant)
-    while ref[-1] == alt[-1]:
-        if min(len(ref), len(alt)) == 1:
-            if position == 0:
-                break
-            position -= 1
-            before = reference.sequence(contig, position, position + 1)
-            ref, alt = before + ref, before + alt
-        ref, alt = ref[:-1], alt[:-1]
-    while min(len(ref), len(alt)) > 1 and ref[0] == alt[0]:
-        position, ref, alt = position + 1, ref[1:], alt[1:]
-    return [Variant(contig, position, ref, alt)]
+    # The flank doubles, so that a long allele in a long repeat costs no more than their lengths.
+    while (shared := _shared_start(ref[::-1], alt[::-1])) == min(len(ref), len(alt)):
+        if position == 0 or ref[0] == "N":  # a gap in the assembly may run for megabases
+            break
+        flank = reference.sequence(contig, max(position - len(ref) - _LEAST_FLANK, 0), position)
+        position, ref, alt = position - len(flank), flank + ref, flank + alt
+    shared = min(shared, len(ref) - 1, len(alt) - 1)
+    ref, alt = ref[: len(ref) - shared], alt[: len(alt) - shared]
+    shared = min(_shared_start(ref, alt), len(ref) - 1, len(alt) - 1)
+    return [Variant(contig, position + shared, ref[shared:], alt[shared:])]
+
+
+def _shared_start(one: str, other: str) -> int:
+    return next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
 
 
 def read_variants(vcf: PathArg, reference: Reference) -> Iterator[tuple[Variant, list[str]]]:
@@ -78,17 +85,20 @@ def declared_lengths(header: Iterable[str]) -> dict[str, int]:
 def line_variants(
     fields: list[str], where: PathArg, reference: Reference, contig_length: int | None = None
 ) -> list[Variant]:
-    """The normalised variants of one VCF line, under the reference's names. Symbolic alleles give none."""
-    if len(fields) < 8 or not fields[1].isdecimal():
+    """The normalised variants of one VCF line, under the reference's names. Symbolic alleles give none.
+
+    Nor does POS 0, which stands for a telomere.
+    """
+    if len(fields) < 8 or not is_position(fields[1]):
         cause = f"{' '.join(fields)[:40]!r} is not a VCF record"
         raise InputError(where, cause, "give a VCF with its eight tab-separated columns")
     contig = reference.require(fields[0], where, contig_length)
     position, ref = int(fields[1]) - 1, fields[3].upper()
     alts = [alt for alt in fields[4].upper().split(",") if _PLAIN_ALLELE.fullmatch(alt)]
-    if not alts or not _PLAIN_ALLELE.fullmatch(ref):
+    if position < 0 or not alts or not _PLAIN_ALLELE.fullmatch(ref):
         return []
     actual = reference.sequence(contig, position, position + len(ref))
-    outside = position < 0 or position + len(ref) > reference.lengths[contig]
+    outside = position + len(ref) > reference.lengths[contig]
     if outside or (actual != ref and "N" not in actual + ref):
         cause = f"REF {ref[:20]} at {contig}:{position + 1} is not what {reference.path} has there"
         raise InputError(where, cause, "use files made for the same reference")

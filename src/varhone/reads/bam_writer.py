@@ -13,7 +13,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from varhone.compiled import kernel
-from varhone.reads.bgzf import END_BLOCK, FULL_BLOCK_BYTES, deflate_blocks
+from varhone.files import BGZF_END
+from varhone.reads.bgzf import FULL_BLOCK_BYTES, deflate_blocks
 from varhone.reads.htslib import add_to_index, finish_index, free_index, new_index, save_index
 
 _CSI, _BAI = 0, 1  # HTS_FMT_* (htslib/hts.h)
@@ -52,7 +53,7 @@ class BamWriter:
 
     def finish(self, path: Path) -> None:
         end = self._file.tell() << 16
-        self._file.write(END_BLOCK)
+        self._file.write(BGZF_END)
         self._file.flush()  # first, since htslib warns of an index that is older than its file
         name = os.fsencode(path.absolute())
         if finish_index(self._index, end) or save_index(self._index, name, None, self._format):

@@ -10,12 +10,11 @@ import numpy as np
 from deflate import _deflate
 
 from varhone.compiled import kernel, load_u16, load_u32
+from varhone.files import BGZF_HEADER
 
 MAX_BLOCK_BYTES = 1 << 16
 FULL_BLOCK_BYTES = 0xFF00
 """What we put in a block: even if it will not compress, it fits."""
-_HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
-END_BLOCK = _HEADER + bytes.fromhex("1b0003000000000000000000")
 _FASTEST = 1
 FINE, NOT_A_BLOCK, DAMAGED = range(3)
 _MAGIC = 0x04088B1F
@@ -75,14 +74,14 @@ class Inflater:
 
 def deflate_blocks(data: np.ndarray) -> list[bytes]:
     """Contiguous bytes as blocks of FULL_BLOCK_BYTES, and one with the rest."""
-    blocks, payload = [], np.empty(MAX_BLOCK_BYTES - len(_HEADER) - 10, np.uint8)
+    blocks, payload = [], np.empty(MAX_BLOCK_BYTES - len(BGZF_HEADER) - 10, np.uint8)
     if not (state := _new_deflater(_FASTEST)):
         raise MemoryError
     try:
         for at in range(0, len(data), FULL_BLOCK_BYTES):
             source, size = data.ctypes.data + at, min(len(data) - at, FULL_BLOCK_BYTES)
             used = _deflate_block(state, source, size, payload.ctypes.data, len(payload))
-            head = _HEADER + struct.pack("<H", len(_HEADER) + used + 9)
+            head = BGZF_HEADER + struct.pack("<H", len(BGZF_HEADER) + used + 9)
             blocks.append(
                 b"".join([head, payload.data[:used], struct.pack("<II", _crc32(0, source, size), size)])
             )

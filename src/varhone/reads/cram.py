@@ -1,9 +1,8 @@
 """A CRAM region decoded by htslib and laid out as BAM record bytes."""
 
 import ctypes
-import gzip
+import re
 import weakref
-import zlib
 from bisect import bisect_left, bisect_right
 from functools import cached_property
 from itertools import accumulate, groupby
@@ -15,7 +14,9 @@ import numpy as np
 
 from varhone.compiled import kernel, load_i32, load_i64, load_u8, load_u16, load_u32
 from varhone.errors import InputError
+from varhone.files import numbered_lines
 from varhone.reads.htslib import (
+    REST,
     CramReference,
     IndexedFile,
     copy_memory,
@@ -25,7 +26,7 @@ from varhone.reads.htslib import (
     next_record,
     stale_index,
 )
-from varhone.reads.records import FIXED_BYTES, MAX_RECORD_BYTES, SKIP, SOFT_CLIP
+from varhone.reads.records import FIXED_BYTES, MAX_RECORD_BYTES, SKIP, SOFT_CLIP, read_too_long
 
 # Byte offsets in bam1_t (htslib/sam.h).
 _POS, _TID, _MAPQ, _NAME_PADDING, _FLAG, _NAME_BYTES = 0, 8, 14, 15, 16, 18
@@ -35,6 +36,7 @@ _MORE, _END, _UNDECODABLE, _TOO_LONG = range(4)
 _UNINDEXED_BYTES = 100
 """The end-of-file container, and a container header less its 5 bytes a slice."""
 _LARGEST_BATCH = 1 << 21
+_INDEX_LINE = re.compile("\t".join(["(-?[0-9]{1,18})"] * 6))
 _CIGAR_TAG = int.from_bytes(b"CGBI", "little")
 
 
@@ -106,21 +108,20 @@ class CramSource:
             raise stale_index(self._path)
         return True
 
-    def _index_rows(self) -> list[list[int]] | None:
+    def _index_rows(self) -> list[list[int]]:
         """For each slice and contig: contig, start, span, container's offset, offset in that, and bytes."""
-        index = next(filter(Path.exists, (Path(f"{self._path}.crai"), self._path.with_suffix(".crai"))), None)
-        if index is None:
-            return None
-        try:
-            return [list(map(int, line.split())) for line in gzip.decompress(index.read_bytes()).splitlines()]
-        except (OSError, EOFError, ValueError, zlib.error):
-            raise stale_index(self._path) from None
+        index = Path(f"{self._path}.crai")
+        lines = numbered_lines(index if index.exists() else self._path.with_suffix(".crai"))
+        found = [_INDEX_LINE.fullmatch(line) for _, line in lines]
+        if not all(found):
+            raise stale_index(self._path)
+        return [list(map(int, row.groups())) for row in found if row]
 
     @cached_property
     def _slices(self) -> dict[int, tuple[list[int], list[int], list[int]]]:
         """By contig: each slice's start, the farthest end up to it, and the bytes before it."""
         slices = {}
-        for contig, rows in groupby(sorted(self._index_rows() or []), itemgetter(0)):
+        for contig, rows in groupby(sorted(self._index_rows()), itemgetter(0)):
             starts, ends, sizes = zip(
                 *((row[1] - 1, row[1] - 1 + row[2], row[5]) for row in rows), strict=True
             )
@@ -132,12 +133,14 @@ class CramSource:
         starts, reaches, before = self._slices.get(contig, ([], [], [0]))
         return max(before[bisect_left(starts, stop)] - before[bisect_right(reaches, start)], 0)
 
-    def check_index(self, end_of_header: int) -> None:
+    def check_index(self) -> None:
         """Refuse an index whose last slice does not end where the file does: it would hide reads silently."""
-        if (rows := self._index_rows()) is None:
+        slices = [row[3:6] for row in self._index_rows()]
+        if not slices:
+            if self.seek(REST, 0, 0) and self.read_into(np.empty(FIXED_BYTES, np.uint8)):
+                raise stale_index(self._path)
             return
-        slices = [row[3:6] for row in rows]
-        last = max(slices, default=[end_of_header])
+        last = max(slices)
         in_last_container = {row[1] for row in slices if row[0] == last[0]}
         if not 0 <= self._path.stat().st_size - sum(last) <= _UNINDEXED_BYTES + 5 * len(in_last_container):
             raise stale_index(self._path)
@@ -160,7 +163,7 @@ class CramSource:
             raise InputError(self._path, cause, "give the reference that it was aligned to, or copy it again")
         if status == _TOO_LONG:
             if made > MAX_RECORD_BYTES:
-                raise InputError(self._path, f"holds a read of over {MAX_RECORD_BYTES >> 20} MB", "remove it")
+                raise read_too_long(self._path)
             self._waiting, whole = True, np.empty(made, np.uint8)
             self.read_into(whole)
             self._overflow = whole

@@ -11,10 +11,13 @@ from typing import Any, NamedTuple
 import pysam.libchtslib
 
 from varhone.errors import InputError
-from varhone.files import numbered_lines, writing
+from varhone.files import truncated, writing
+from varhone.genome.fasta_index import Place, read_fai
 
 UNPLACED = -2
 """The contig number that asks the index where the unplaced reads begin."""
+REST = -4
+"""The one that asks for every record that follows, whatever the index says."""
 _REQUIRED_FIELDS = 18  # CRAM_OPT_REQUIRED_FIELDS (htslib/hts.h)
 _PLACEMENT = 0x3E  # FLAG, RNAME, POS, MAPQ and CIGAR
 _library = ctypes.CDLL(pysam.libchtslib.__file__)
@@ -74,10 +77,6 @@ def _release(handle: int, index: int) -> None:
     _close(handle)
 
 
-def truncated(path: Path) -> InputError:
-    return InputError(path, "is truncated: its end-of-file marker is missing", "copy it again")
-
-
 def stale_index(path: Path) -> InputError:
     return InputError(path, "does not match its index", "index it again with `samtools index`")
 
@@ -94,12 +93,13 @@ class CramReference(NamedTuple):
 
         So it gets an index of them all, by the CRAM's names. Any that the FASTA lacks lie past its end.
         """
-        fasta = self.path.absolute()
-        places = dict(line.split("\t", 1) for _, line in numbered_lines(f"{fasta}.fai"))
-        with writing(Path(tempfile.gettempdir())), tempfile.NamedTemporaryFile("wb") as index:
+        fasta, places = self.path.absolute(), read_fai(self.path)
+        with (
+            writing(Path(tempfile.gettempdir())),
+            tempfile.NamedTemporaryFile("w", encoding="utf-8") as index,
+        ):
             for spelt, (name, length) in self.contigs.items():
-                place = places.get(name, f"{length}\t{1 << 60}\t1\t2")
-                index.write(f"{spelt}\t{place}\n".encode())
+                print(spelt, *places.get(name, Place(length, 1 << 60, 1, 2)), sep="\t", file=index)
             index.flush()
             if _set_reference(handle, os.fsencode(f"{fasta}##idx##{index.name}")):
                 raise InputError(self.path, "cannot be used to decode CRAM", "index it again")

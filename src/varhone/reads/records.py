@@ -3,11 +3,13 @@
 Kernels do no bounds checks, so `index_records` proves every length before anything else reads a record.
 """
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from varhone.compiled import helper, kernel, load_i32, load_u8, load_u16, load_u32
+from varhone.errors import InputError
 from varhone.reads.flags import MATE_UNMAPPED, PAIRED, REVERSE, SECOND_MATE
 
 MATCH, INSERTION, DELETION, SKIP, SOFT_CLIP, HARD_CLIP, PADDING, EQUAL, DIFFERENT = range(9)
@@ -36,7 +38,12 @@ READ = np.dtype(
 Read = Any
 """One row of a READ table."""
 
-NEED_BYTES, TABLE_FULL, PASSED_STOP, MALFORMED, UNSORTED = range(5)
+NEED_BYTES, TABLE_FULL, PASSED_STOP, MALFORMED, UNSORTED, TOO_LONG = range(6)
+
+
+def read_too_long(path: Path) -> InputError:
+    cause = f"holds a read of over {MAX_RECORD_BYTES >> 20} MB, or is corrupt"
+    return InputError(path, cause, "remove that read, or copy the file again")
 
 
 class Reads(NamedTuple):
@@ -285,7 +292,7 @@ def index_records(
     while at + FIXED_BYTES <= filled:
         size, position = load_i32(data, at), load_i32(data, at + 8)
         if not FIXED_BYTES - 4 <= size <= MAX_RECORD_BYTES:
-            return MALFORMED, at, rows, previous
+            return TOO_LONG if size > MAX_RECORD_BYTES else MALFORMED, at, rows, previous
         record_contig = load_u32(data, at + 4)  # unplaced reads, -1, sort last
         if record_contig > contig or (record_contig == contig and position >= stop):
             return PASSED_STOP, at, rows, previous

@@ -1,5 +1,6 @@
 """A window of reads that slides along a region, inflating each block once."""
 
+import math
 from bisect import bisect_left
 from pathlib import Path
 
@@ -15,15 +16,20 @@ from varhone.reads.records import (
     PASSED_STOP,
     READ,
     TABLE_FULL,
+    TOO_LONG,
     UNSORTED,
     Reads,
     index_records,
+    read_too_long,
 )
 
 MAX_WINDOW_BYTES = (1 << 31) - (1 << 23)
 """Offsets into a window are 32 bits wide."""
+_UNCHECKED_BYTES = 3 << 26
+"""Before a window grows beyond this, the reads ahead are counted, to see that it will fit."""
 _ROOM = 1 << 21
 _SLACK = 8  # kernels load whole words, which may reach past a record's end
+_BEYOND_ANY_READ = 1 << 62
 _MAX_OVERHANG = 1 << 20  # reads may run off the end of a circular contig
 
 
@@ -42,7 +48,7 @@ class ReadStream:
         missing_quality: int = ASSUMED_QUALITY,
     ) -> None:
         self._alignments, self._ignored_flags = alignments, ignored_flags
-        self._missing_quality = missing_quality
+        self._reference, self._missing_quality = reference, missing_quality
         self._shortest = 1 if reference else 0
         self._numbers = {contig: number for number, contig in enumerate(alignments.lengths)}
         self._source = alignments.source(reference)
@@ -68,7 +74,7 @@ class ReadStream:
         begin before `start` are not charged: one very long read would else shrink every window under it.
         """
         self._forget_before(start)
-        stop = at_most
+        stop, will_fit = at_most, False
         while self._filled or not self._drained:
             status = self._index(start, at_most)
             if status == PASSED_STOP:
@@ -83,8 +89,37 @@ class ReadStream:
                 stop = self._previous
                 break
             else:
+                if (
+                    self._filled > _UNCHECKED_BYTES
+                    and self._rows
+                    and self._previous < at_least
+                    and not will_fit
+                ):
+                    self._require_room(at_least)
+                    will_fit = True
                 self._read_more()
         return Reads(self._data, self._table[: self._rows]), stop
+
+    def _require_room(self, stop: int) -> None:
+        scout, first = ReadStream(self._alignments, self._reference, 0), int(self._table["start"][0])
+        scout.seek(self._contig, first, stop)
+        scout._pass_over(first, math.inf)
+        if scout._pass_over(stop, MAX_WINDOW_BYTES) > MAX_WINDOW_BYTES:
+            raise self._too_deep()
+
+    def _pass_over(self, stop: int, most: float) -> int:
+        """The bytes of the records that begin before `stop`, none of which is kept, or else over `most`."""
+        passed = -self._parsed
+        while self._index(_BEYOND_ANY_READ, stop) == NEED_BYTES and not self._drained and passed <= most:
+            passed += self._parsed
+            self._read_more()
+        return passed + self._parsed
+
+    def _too_deep(self) -> InputError:
+        cause = f"has over 2 GB of reads within a few kb of {self._place()}"
+        return InputError(
+            self._alignments.path, cause, "downsample it, or leave that place out of the regions"
+        )
 
     def _bytes_from(self, start: int) -> int:
         first = bisect_left(self._table["start"], start, hi=self._rows)
@@ -102,6 +137,8 @@ class ReadStream:
                 self._counter.add(self._data[self._counted : self._parsed])
                 self._counted = self._parsed
             return status
+        if status == TOO_LONG:
+            raise read_too_long(self._alignments.path)
         fault = "reads out of order" if status == UNSORTED else "a malformed record"
         cause = f"has {fault} after {self._place()}: it is corrupt, or its index is from another file"
         raise InputError(self._alignments.path, cause, "sort and index it again")
@@ -127,10 +164,7 @@ class ReadStream:
         if not self._rows:
             self._drop_bytes(self._parsed)
         if self._filled > MAX_WINDOW_BYTES:
-            cause = f"has over 2 GB of reads within a few kb of {self._place()}"
-            raise InputError(
-                self._alignments.path, cause, "downsample it, or leave that place out of the regions"
-            )
+            raise self._too_deep()
         if self._filled + _ROOM + _SLACK > len(self._data):
             larger = np.empty(2 * len(self._data), np.uint8)
             larger[: self._filled] = self._data[: self._filled]

@@ -14,6 +14,7 @@ _PRIME = 33_554_393  # the largest that leaves room for the bases' codes within 
 GAP = np.dtype([(field, np.int64) for field in ("id", "read", "deleted", "inserted", "pool_at", "in_cigar")])
 """One read's indel after the base at its position. Its inserted bases lie in a shared pool."""
 
+LONGEST_GAP = 100_000
 CLIP_REACH = 400
 """How far from a read's alignment an indel may be found from its clip."""
 _SEED = 12
@@ -32,11 +33,11 @@ def note_gap(
 ) -> bool:
     """Left-align an indel, whose inserted bases are at pool[gap.pool_at], and fill in `gap`.
 
-    False if it holds an unknown base, or slides before `leftmost`: a read that starts inside a repeat
-    cannot tell the repeat's length.
+    False if it is too long, holds an unknown base, or slides before `leftmost`: a read that starts inside a
+    repeat cannot tell the repeat's length.
     """
     codes, at, first = stretch.codes, anchor - stretch.origin, gap["pool_at"]
-    if anchor < leftmost or anchor + deleted >= stretch.contig_length:
+    if anchor < leftmost or anchor + deleted >= stretch.contig_length or deleted + inserted > LONGEST_GAP:
         return False
     while anchor > 0 and codes[at] == (pool[first + inserted - 1] if inserted else codes[at + deleted]):
         if anchor == leftmost:
