@@ -11,6 +11,7 @@ from tests.helpers import record_lines
 from tests.kernels.bam_bytes import Record, write_bam, write_fasta
 
 READ_BASES, CONTIG_BASES = 100, 2000
+PAIRED_FLAGS = (99, 147, 83, 163)
 _RNG = random.Random(3)
 CONTIGS = {name: "".join(_RNG.choices("ACGT", k=CONTIG_BASES)) for name in ("chr1", "chr2")}
 TARGETS = [("chr1", 400, 700), ("chr1", 1100, 1400), ("chr2", 700, 1000)]
@@ -71,7 +72,7 @@ def pile(change, showing, plain, seed):
             min(max(change.position - rng.randint(15, 75), 0), CONTIG_BASES - READ_BASES),
             change if number < showing else None,
             name=f"r{rng.getrandbits(40)}",
-            flag=(99, 147, 83, 163)[number % 4],
+            flag=PAIRED_FLAGS[number % 4],
         )
         for number in range(showing + plain)
     ]
