@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 FLOORS := build/floors
 
-.PHONY: demo test floors
+.PHONY: demo test coverage floors
 
 demo: .venv/base
 	$(BIN)/varhone demo
@@ -13,6 +13,9 @@ test: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -m ""
+
+coverage: .venv/dev
+	PYTHON=$(BIN)/python tests/coverage.sh
 
 # Between them these reach every dependency.
 floors: $(FLOORS)/ready
