@@ -6,7 +6,7 @@ import varhone
 LEVELS = [
     {"errors"},
     {"archives", "compiled", "files"},
-    {"frames", "genome", "tables"},
+    {"frames", "genome", "multiqc", "tables"},
     {"reads"},
     {"models"},
     {"execution"},

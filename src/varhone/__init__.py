@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from varhone.somatic.batch import run_somatic_part as run_somatic_part
     from varhone.somatic.caller import call_somatic as call_somatic
     from varhone.somatic.cohort import call_somatic_cohort as call_somatic_cohort
+    from varhone.somatic.explaining import explain_somatic as explain_somatic
+    from varhone.somatic.normals import somatic_panel as somatic_panel
     from varhone.somatic.rules import CandidateRules as CandidateRules
     from varhone.synth.mix import mix as mix
     from varhone.synth.settings import Planting as Planting
@@ -34,7 +36,7 @@ if TYPE_CHECKING:
     from varhone.training.importing.recognition import import_model as import_model
     from varhone.training.somatic import train_somatic as train_somatic
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 _HOMES = {
     "CandidateRules": "somatic.rules",
     "Planting": "synth.settings",
@@ -47,6 +49,7 @@ _HOMES = {
     "demo": "demonstration",
     "evaluate_cnv": "evaluate.cnv",
     "evaluate_somatic": "evaluate.somatic",
+    "explain_somatic": "somatic.explaining",
     "gather_somatic": "somatic.batch",
     "import_model": "training.importing.recognition",
     "list_models": "models.catalogue",
@@ -55,6 +58,7 @@ _HOMES = {
     "plan_somatic": "somatic.batch",
     "polish_cnv": "cnv.polish",
     "run_somatic_part": "somatic.batch",
+    "somatic_panel": "somatic.normals",
     "spike": "synth.spike",
     "train_cnv": "training.cnv",
     "train_somatic": "training.somatic",

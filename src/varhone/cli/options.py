@@ -22,14 +22,14 @@ Device = Annotated[str | None, Option(help="cpu or cuda.  [default: cuda if ther
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 
 
-def taking(group: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def taking(group: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Gives a command the options of `group` too, and what that returns as its first argument."""
     shared = inspect.signature(group).parameters
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(command)
-        def run(**options: Any) -> None:
-            command(group(**{name: options.pop(name) for name in shared}), **options)
+        def run(**options: Any) -> Any:
+            return command(group(**{name: options.pop(name) for name in shared}), **options)
 
         own = inspect.signature(command)
         parameters = [*list(own.parameters.values())[1:], *shared.values()]

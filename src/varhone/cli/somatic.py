@@ -24,8 +24,8 @@ from varhone.cli.options import (
     taking,
 )
 from varhone.cli.progress import progress_bar
+from varhone.somatic.rules import CALLABLE_DEPTH, MIN_ALT_FRAGMENTS, MIN_NORMAL_DEPTH
 from varhone.somatic.rules import DEFAULT_RULES as RULES
-from varhone.somatic.rules import MIN_ALT_FRAGMENTS, MIN_NORMAL_DEPTH
 from varhone.synth.settings import DEFAULT_PLANTING as PLANTING
 
 app = Typer(no_args_is_help=True, help="Call somatic variants, and train and score models for that.")
@@ -37,6 +37,9 @@ Normal = Annotated[Path, Option("--normal", "-n", help="Indexed BAM or CRAM of t
 VcfOutput = Annotated[Path, Option("--output", "-o", help="A .vcf, or a .vcf.gz, which is also indexed.")]
 Parts = Annotated[int | None, Option(help="How many parts to cut the work into.  [default: by its size]")]
 PlanInput = Annotated[Path, Argument(help="The file that `plan` wrote.")]
+DifferentPeople = Annotated[
+    bool, Option("--allow-different-people", help="Go on although tumour and normal are of two people.")
+]
 Settings = dict[str, Any]
 
 
@@ -50,6 +53,9 @@ def _settings(
     device: Annotated[str, Option(help="Where the network runs: cpu or cuda.")] = "cpu",
     sieve: Annotated[bool, Option(help="Drop clear noise and germline before the network.")] = True,
     exclude: Annotated[Path | None, Option(help="VCF of known alleles to leave out.")] = None,
+    panel: Annotated[
+        Path | None, Option("--panel", "--panel-of-normals", help="VCF of normals' alleles to filter.")
+    ] = None,
     min_qual: Annotated[float | None, Option(help="Least QUAL to pass.  [default: the model's]")] = None,
     mutation_rate: Annotated[
         float | None, Option(help="Variants per Mb that QUAL assumes.  [default: 1]")
@@ -78,13 +84,30 @@ def _settings(
     )
     return {
         "regions": regions, "model": model, "device": device, "sieve": sieve, "exclude": exclude,
+        "panel": panel,
         "rules": rules, "min_qual": min_qual, "mutation_rate": mutation_rate,
         "min_normal_depth": min_normal_depth,
     }  # fmt: skip
 
 
-@app.command(cls=ListOptions)
 @taking(_settings)
+def _run_settings(
+    settings: Settings,
+    force_call: Annotated[Path | None, Option(help="VCF of alleles that each get a record.")] = None,
+    germline_sites: Annotated[
+        bool, Option("--germline-sites", help="Add the normal's heterozygous SNPs, filtered.")
+    ] = False,
+    callable_depth: Annotated[int, Option(help="Least tumour depth of a callable base.")] = CALLABLE_DEPTH,
+    allow_different_people: DifferentPeople = False,
+) -> Settings:
+    return settings | {
+        "force_call": force_call, "germline_sites": germline_sites, "callable_depth": callable_depth,
+        "allow_different_people": allow_different_people,
+    }  # fmt: skip
+
+
+@app.command(cls=ListOptions)
+@taking(_run_settings)
 def call(
     settings: Settings,
     tumor: Tumor,
@@ -109,7 +132,7 @@ def call(
 
 
 @app.command()
-@taking(_settings)
+@taking(_run_settings)
 def cohort(
     settings: Settings,
     samples: Annotated[Path, Option(help="A sheet with the columns sample, tumor and normal.")],
@@ -129,7 +152,7 @@ def cohort(
 
 
 @app.command(cls=ListOptions)
-@taking(_settings)
+@taking(_run_settings)
 def plan(
     settings: Settings,
     tumor: Tumor,
@@ -169,12 +192,56 @@ def gather(
     parts: Annotated[
         list[Path] | None, Argument(help="The parts' files, in any order.  [default: those in PLAN.parts]")
     ] = None,
+    allow_different_people: DifferentPeople = False,
 ) -> None:
     """Join all the parts of a plan into one VCF.
 
     Example: varhone somatic gather plan.json -o calls.vcf.gz
     """
-    _log.info("wrote %s to %s", varhone.gather_somatic(plan, output, parts=parts or []).counts, output)
+    summary = varhone.gather_somatic(
+        plan, output, parts=parts or [], allow_different_people=allow_different_people
+    )
+    _log.info("wrote %s to %s", summary.counts, output)
+
+
+@app.command(cls=ListOptions)
+@taking(_settings)
+def explain(
+    settings: Settings,
+    site: Annotated[str, Argument(help="CONTIG:POS, or with the allele, CONTIG:POS:REF:ALT.")],
+    tumor: Tumor,
+    normal: Normal,
+    reference: Reference,
+    calls: Calls = None,
+) -> None:
+    """Say why a site is or is not called, and draw its reads. Give the options that `call` had.
+
+    Example: varhone somatic explain chr7:140753336:A:T -t tumor.bam -n normal.bam -r ref.fa
+    """
+    print(varhone.explain_somatic(site, tumor, normal, reference, calls=calls or [], **settings))
+
+
+@app.command()
+def panel(
+    normals: Annotated[list[Path], Argument(help="Indexed BAMs or CRAMs of different people's normals.")],
+    reference: Reference,
+    output: VcfOutput,
+    regions: Regions = None,
+    min_samples: Annotated[int, Option(help="How many normals must show an allele.")] = 2,
+    min_mapq: Annotated[int, Option(help="Reads below this are not counted.")] = RULES.min_mapq,
+    keep_duplicates: Annotated[bool, Option("--keep-duplicates", help="Count duplicate reads.")] = False,
+    threads: Threads = None,
+) -> None:
+    """Make a panel of normals for `call --panel`: the alleles that recur in them.
+
+    Example: varhone somatic panel normals/*.bam -r ref.fa --regions exome.bed -o normals.vcf.gz
+    """
+    with progress_bar("Reading normals") as progress:
+        alleles = varhone.somatic_panel(
+            normals, reference, output, regions=regions, min_samples=min_samples, min_mapq=min_mapq,
+            keep_duplicates=keep_duplicates, threads=threads, progress=progress,
+        )  # fmt: skip
+    _log.info("wrote %d alleles to %s", alleles, output)
 
 
 @app.command()

@@ -2,7 +2,6 @@
 
 import errno
 import fcntl
-import glob
 import os
 import shutil
 from contextlib import ExitStack, suppress
@@ -23,7 +22,7 @@ class Journal:
     def __init__(self, output: Path, identity: Identity) -> None:
         target = output.resolve()
         self.folder = target.with_name(f".{target.name}.resume")
-        self._name, self._path = output.name, self.folder / "parts"
+        self._path = self.folder / "parts"
         with writing(output), ExitStack() as held:
             self.parts = self._locked(output, held)
             self.is_resumed = bool(self.parts.offsets)
@@ -55,7 +54,7 @@ class Journal:
         with suppress(OSError), self._holding:
             if keep and self.parts.offsets:
                 return
-            for draft in self.folder.glob(f".{glob.escape(self._name)}.*"):  # left by killed runs
+            for draft in self.folder.glob(".*"):  # left by killed runs
                 shutil.rmtree(draft, ignore_errors=True)
             self._path.unlink()
         with suppress(OSError):  # the next run may be in it already

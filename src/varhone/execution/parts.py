@@ -7,7 +7,8 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -17,9 +18,17 @@ from varhone.errors import InputError
 from varhone.execution.identity import Identity, digest
 from varhone.files import PathArg, input_file, staged
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FIRST_LINE = re.compile(rb"varhone parts (\d+)\n")
 _LENGTH_BYTES = 4
+
+
+class Track(NamedTuple):
+    """Numbers along a stretch of one contig."""
+
+    name: str
+    contig: str
+    values: list[int]
 
 
 class Outcome(NamedTuple):
@@ -27,6 +36,16 @@ class Outcome(NamedTuple):
 
     records: list[str]
     counts: dict[str, int]
+    tracks: list[Track]
+
+
+def joined(outcomes: Iterable[Outcome]) -> Outcome:
+    records, counts, tracks = list[str](), Counter[str](), list[Track]()
+    for outcome in outcomes:
+        records += outcome.records
+        counts.update(outcome.counts)
+        tracks += outcome.tracks
+    return Outcome(records, dict(counts), tracks)
 
 
 class PartsFile:
@@ -61,7 +80,7 @@ class PartsFile:
         frame = self._next_frame()
         if not frame or (frame.get("of"), frame.get("part")) != (digest(identity), number):
             raise InputError(self._path, "changed while it was in use", "run the command again, alone")
-        return Outcome(frame["records"], frame["counts"])
+        return Outcome(frame["records"], frame["counts"], [Track(*track) for track in frame["tracks"]])
 
     def _append(self, content: bytes) -> int:
         offset = self._file.seek(0, os.SEEK_END)

@@ -38,6 +38,8 @@ class Work(Generic[Result]):
     """Given the parts in order, and a folder for drafts."""
     abandon: Callable[[], None] = lambda: None
     """Makes the tasks that are running end soon."""
+    watch: Callable[[Outcome], None] = lambda _: None
+    """Sees each part as it ends, and may refuse the job."""
 
 
 class _ThisThread(Executor):
@@ -124,6 +126,7 @@ class Pool(Generic[Result]):
         if part != _PREPARING:
             with writing(work.output):
                 journal.parts.add(part, given)
+            work.watch(given)
         if len(journal.parts.offsets) < len(work.tasks):
             return None
         outcomes = (journal.parts.read(part + 1, work.identity) for part in range(len(work.tasks)))

@@ -55,7 +55,8 @@ def _span(data: np.ndarray, at: int) -> int:
 
 @helper
 def _fate(data: np.ndarray, at: int, ignored: int, min_mapq: int) -> int:
-    if flag := load_u16(data, at + 18) & ignored:
+    flag = load_u16(data, at + 18) & ignored
+    if flag:
         for fate in range(len(_FLAGS)):
             if flag & _FLAGS[fate]:
                 return fate

@@ -26,16 +26,20 @@ def is_complex(variant: Variant) -> bool:
     return variant.is_indel and variant.ref[0] != variant.alt[0]
 
 
-def as_candidates(window: Window, alleles: Sequence[Variant]) -> tuple[Window, np.ndarray, np.ndarray]:
+def as_candidates(
+    window: Window, alleles: Sequence[Variant], or_in_normal: bool = False
+) -> tuple[Window, np.ndarray, np.ndarray]:
     """The window with the alleles' bases in its tumour's pool, their candidates, and which allele each is.
 
-    The alleles are SNVs and trimmed indels. Those that no tumour read covers are left out, as are those
-    with an unknown base or too long for the halo.
+    The alleles are trimmed. Those that no tumour read covers (nor, with `or_in_normal`, any read) are left
+    out, as are those with an unknown base or too long for the halo.
     """
     scan = window.tumor.scan
     candidates, usable = np.zeros(len(alleles), CANDIDATE), np.zeros(len(alleles), bool)
     pieces, used = [scan.pool], len(scan.pool)
-    for row in np.flatnonzero(scan.depth(np.array([allele.position for allele in alleles]))).tolist():
+    positions = np.array([allele.position for allele in alleles])
+    depths = scan.depth(positions) + or_in_normal * window.normal.scan.depth(positions)
+    for row in np.flatnonzero(depths).tolist():
         allele = alleles[row]
         if "N" not in allele.ref + allele.alt and max(len(allele.ref), len(allele.alt)) <= CLIP_REACH:
             bases = encode(allele.alt[allele.is_indel and not is_complex(allele) :] + "N")
@@ -52,7 +56,7 @@ def _fill(candidate: np.void, allele: Variant, bases: np.ndarray, window: Window
     """False if the allele can be no candidate. Left-aligning an insertion turns `bases` in place."""
     growth, position = growth_of(allele), allele.position
     candidate["kind"] = INS if growth > 0 else DEL if growth else SUBSTITUTION
-    candidate["length"] = abs(growth) or 1
+    candidate["length"] = abs(growth) or len(allele.alt)
     if not growth:
         candidate["id"] = position << CODE_BITS | int(bases[0])
     elif is_complex(allele):

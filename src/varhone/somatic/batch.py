@@ -1,25 +1,24 @@
 """A call in three steps for a batch system: plan, run each part, gather."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from varhone.errors import InputError, require_range
 from varhone.execution.balance import parts_for_batch_jobs
 from varhone.execution.identity import Identity, differences, with_parts
-from varhone.execution.parts import Outcome, open_parts, save_part
+from varhone.execution.parts import Outcome, joined, open_parts, save_part
 from varhone.execution.plan import Span
 from varhone.execution.stored import from_text, to_text
 from varhone.execution.workers import run_in_order, thread_count
 from varhone.files import PathArg, check_output, input_file, staged, writing
-from varhone.genome.vcf import check_vcf_name
-from varhone.somatic.calling import Brief, Calling
+from varhone.somatic.brief import Brief
+from varhone.somatic.calling import Calling
 from varhone.somatic.ensemble.files import as_paths
-from varhone.somatic.job import Job, Settings, require_parts
-from varhone.somatic.output import CallSummary, Header, write_calls
-from varhone.somatic.rules import DEFAULT_RULES, MIN_NORMAL_DEPTH, CandidateRules
+from varhone.somatic.job import Job, require_parts
+from varhone.somatic.output import CallSummary, Header, check_outputs, write_calls
+from varhone.somatic.rules import CALLABLE_DEPTH, DEFAULT_RULES, MIN_NORMAL_DEPTH, CandidateRules
 
 _LARGEST_PLAN = 1 << 28
 _NAMED_MISSING = 20
@@ -47,6 +46,11 @@ def plan_somatic(
     calls: Sequence[PathArg] = (),
     sieve: bool = True,
     exclude: PathArg | None = None,
+    panel: PathArg | None = None,
+    force_call: PathArg | None = None,
+    germline_sites: bool = False,
+    callable_depth: int = CALLABLE_DEPTH,
+    allow_different_people: bool = False,
     rules: CandidateRules = DEFAULT_RULES,
     min_qual: float | None = None,
     min_normal_depth: int = MIN_NORMAL_DEPTH,
@@ -59,13 +63,12 @@ def plan_somatic(
     That is exactly `parts`, or else one for every 4 GB of reads. The settings are those of `call_somatic`.
     """
     output = Path(output)
-    settings = Settings(sieve, rules, min_qual, min_normal_depth, mutation_rate, device)
-    job = Job.of(tumor, normal, reference, regions, model, exclude, calls=calls, settings=settings)
+    job = Job.of(locals())
     require_parts(parts)
     check_output(output, job.files)
     calling = Calling(job, runs_here=False)
     calling.announce()
-    plan = Plan(calling.brief, calling.header, calling.inputs.balanced_parts(parts or parts_for_batch_jobs))
+    plan = Plan(calling.brief, calling.header, calling.balanced_parts(parts or parts_for_batch_jobs))
     with staged(output) as draft:
         draft.write_text(to_text(plan) + "\n")
     return len(plan.parts)
@@ -86,21 +89,19 @@ def run_somatic_part(
         with open_parts(file) as earlier:
             if earlier.identity == planned.identity and part in earlier.offsets:
                 return file
-    records, counts = [], Counter[str]()
-    for outcome in run_in_order(lambda: calling.call, ([span] for span in planned.parts[part - 1]), threads):
-        records += outcome.records
-        counts.update(outcome.counts)
-    save_part(file, planned.identity, part, Outcome(records, dict(counts)))
+    outcomes = run_in_order(lambda: calling.call, ([span] for span in planned.parts[part - 1]), threads)
+    save_part(file, planned.identity, part, joined(outcomes))
     return file
 
 
-def gather_somatic(plan: PathArg, output: PathArg, *, parts: Sequence[PathArg] = ()) -> CallSummary:
-    """Write the VCF from the files of all the `parts`, in any order; by default those in PLAN.parts."""
+def gather_somatic(
+    plan: PathArg, output: PathArg, *, parts: Sequence[PathArg] = (), allow_different_people: bool = False
+) -> CallSummary:
+    """Write the outputs from the files of all the `parts`, in any order; by default those in PLAN.parts."""
     planned, output = load_plan(plan), Path(output)
     numbers = range(1, len(planned.parts) + 1)
     files = as_paths(parts) or [usual for n in numbers if (usual := _default_file(plan, n)).exists()]
-    check_vcf_name(output)
-    check_output(output, [plan, *files, *planned.brief.job.files])
+    check_outputs(output, [plan, *files, *planned.brief.job.files])
     holders: dict[int, PathArg] = {}
     for file in files:
         with open_parts(file) as found:
@@ -120,7 +121,10 @@ def gather_somatic(plan: PathArg, output: PathArg, *, parts: Sequence[PathArg] =
             with open_parts(holders[number]) as found:
                 yield found.read(number, planned.identity)
 
-    return write_calls(output, planned.header, outcomes())
+    brief, job = planned.brief, planned.brief.job
+    if allow_different_people:
+        brief = replace(brief, job=replace(job, settings=replace(job.settings, allow_different_people=True)))
+    return write_calls(output, planned.header, brief, outcomes())
 
 
 def load_plan(path: PathArg) -> Plan:

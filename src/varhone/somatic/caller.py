@@ -1,4 +1,4 @@
-"""The whole somatic job: checked inputs in, one VCF out."""
+"""The whole somatic job: checked inputs in, a VCF and its summary out."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -13,12 +13,12 @@ from varhone.execution.identity import with_parts
 from varhone.execution.pool import Pool, Work
 from varhone.execution.stored import to_text
 from varhone.execution.workers import Progress, thread_count
-from varhone.files import PathArg, check_output
-from varhone.genome.vcf import check_vcf_name
+from varhone.files import PathArg
 from varhone.somatic.calling import Calling, call_elsewhere
-from varhone.somatic.job import Job, Settings, require_parts
-from varhone.somatic.output import CallSummary, write_calls
-from varhone.somatic.rules import DEFAULT_RULES, MIN_NORMAL_DEPTH, CandidateRules
+from varhone.somatic.checks.verdicts import Findings
+from varhone.somatic.job import Job, require_parts
+from varhone.somatic.output import CallSummary, check_outputs, write_calls
+from varhone.somatic.rules import CALLABLE_DEPTH, DEFAULT_RULES, MIN_NORMAL_DEPTH, CandidateRules
 
 
 def call_somatic(
@@ -32,6 +32,11 @@ def call_somatic(
     calls: Sequence[PathArg] = (),
     sieve: bool = True,
     exclude: PathArg | None = None,
+    panel: PathArg | None = None,
+    force_call: PathArg | None = None,
+    germline_sites: bool = False,
+    callable_depth: int = CALLABLE_DEPTH,
+    allow_different_people: bool = False,
     rules: CandidateRules = DEFAULT_RULES,
     min_qual: float | None = None,
     min_normal_depth: int = MIN_NORMAL_DEPTH,
@@ -45,7 +50,11 @@ def call_somatic(
 ) -> CallSummary:
     """Call somatic SNVs, MNVs and indels, and write them to `output` (.vcf, or .vcf.gz with its index).
 
-    `exclude` is a VCF of known alleles to leave out. QUAL assumes `mutation_rate` variants per Mb (1).
+    Beside it go OUTPUT.summary.json, OUTPUT_mqc.json and OUTPUT.callable.bed, the bases where the tumour has
+    `callable_depth` fragments. Samples of two people are refused, unless `allow_different_people`.
+    `exclude` is a VCF of known alleles to leave out, `panel` one of normals' alleles to filter, and
+    `force_call` one of alleles that each get a record. `germline_sites` adds the normal's heterozygous SNPs.
+    QUAL assumes `mutation_rate` variants per Mb (1).
     Without `min_qual` the model's own threshold decides what passes, the same calls at any rate.
     `calls` are other callers' VCFs, or SomaticSeq tables, to weigh beside the reads.
     Without the `sieve`, the network scores every candidate.
@@ -54,11 +63,9 @@ def call_somatic(
     Raises InputError for bad input, and then leaves no output.
     """
     output, threads = Path(output), thread_count(threads)
-    settings = Settings(sieve, rules, min_qual, min_normal_depth, mutation_rate, device)
-    job = Job.of(tumor, normal, reference, regions, model, exclude, calls=calls, settings=settings)
+    job = Job.of(locals())
     require_parts(parts)
-    check_vcf_name(output)
-    check_output(output, job.files)
+    check_outputs(output, job.files)
     with chosen_executor(executor, scheduler) as elsewhere:
 
         def prepare() -> Work[CallSummary]:
@@ -74,9 +81,9 @@ def call_somatic(
 
 
 def planned_work(calling: Calling, output: Path, count: int | None, is_local: bool) -> Work[CallSummary]:
-    parts = calling.inputs.balanced_parts(count or parts_for_a_pool)
-    identity, write = with_parts(calling.brief.identity, parts), partial(write_calls, output, calling.header)
-    if is_local:
-        return Work(output, identity, [partial(calling.call, part) for part in parts], write, calling.abandon)
-    brief = to_text(calling.brief)
-    return Work(output, identity, [partial(call_elsewhere, brief, part) for part in parts], write)
+    parts, brief = calling.balanced_parts(count or parts_for_a_pool), calling.brief
+    write = partial(write_calls, output, calling.header, brief)
+    watch = Findings(brief.job, list(calling.header.lengths)).watch
+    call = calling.call if is_local else partial(call_elsewhere, to_text(brief))
+    tasks, abandon = [partial(call, part) for part in parts], calling.abandon if is_local else lambda: None
+    return Work(output, with_parts(brief.identity, parts), tasks, write, abandon, watch)

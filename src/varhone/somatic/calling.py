@@ -3,51 +3,40 @@
 import logging
 import math
 import threading
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from varhone.errors import InputError
-from varhone.execution.identity import Identity, differences
+from varhone.execution.identity import differences
 from varhone.execution.parts import Outcome
 from varhone.execution.plan import Span
 from varhone.execution.stored import from_text
+from varhone.genome.variants import Variant
 from varhone.genome.vcf import quoted
+from varhone.reads.alignments import require_contigs
 from varhone.somatic.artefacts import Artefacts
-from varhone.somatic.calls import Cascade
+from varhone.somatic.brief import Brief, Learned
+from varhone.somatic.calls import Call, Cascade
+from varhone.somatic.checks.observer import Observer
+from varhone.somatic.checks.snps import find_snps
 from varhone.somatic.ensemble.files import OtherCalls, require_short_reads
+from varhone.somatic.forced import ForcedAlleles, answer, merged, require_own_model, uncovered
+from varhone.somatic.germline import germline_calls
+from varhone.somatic.haplotypes import REACH
 from varhone.somatic.imported.model import ImportedModel, NeuSomaticRules, is_imported
 from varhone.somatic.inputs import open_pair, reopen_pair
 from varhone.somatic.job import Job
 from varhone.somatic.known import KnownSites
-from varhone.somatic.library import Library
 from varhone.somatic.odds import MUTATIONS_PER_MB, log_odds_at
 from varhone.somatic.output import Header, tallies
 from varhone.somatic.records import Filters, ensemble_lines, header_lines, record_line
 from varhone.somatic.scoring import SomaticModel
+from varhone.somatic.windows import PairWalker, Window
 
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Learned:
-    """From a fixed sampling of the reads, once for the whole job."""
-
-    glance: Library
-    library: Library
-    artefacts: Artefacts
-
-
-@dataclass(frozen=True)
-class Brief:
-    """What another process needs to call any part."""
-
-    job: Job
-    identity: Identity
-    learned: Learned
 
 
 class Calling:
@@ -62,7 +51,11 @@ class Calling:
         rules = NeuSomaticRules.following(settings.rules) if imported else settings.rules
         pair = job.tumor, job.normal, job.reference, job.regions
         inputs = reopen_pair(*pair, learned.glance) if learned else open_pair(*pair, rules.ignored_flags)
-        known = KnownSites(job.exclude, inputs.reference)
+        known, panel = (KnownSites(vcf, inputs.reference) for vcf in (job.exclude, job.panel))
+        self._forced = ForcedAlleles(job.force_call, inputs.reference)
+        require_contigs(inputs.tumor, inputs.reference, self._forced.contigs)
+        if imported and job.force_call:
+            require_own_model(imported)
         long_reads = inputs.read_type.is_long
         require_short_reads(job.calls, inputs.read_type)
         scorer = imported or SomaticModel(job.model, long_reads, with_calls, device=device)
@@ -77,23 +70,28 @@ class Calling:
         rate = settings.mutation_rate or MUTATIONS_PER_MB
         self._prior = prior = math.log(rate / MUTATIONS_PER_MB)
         least = scorer.pass_log_odds + prior if settings.min_qual is None else log_odds_at(settings.min_qual)
-        self._filters = Filters(least, settings.min_normal_depth)
+        self.filters = Filters(least, settings.min_normal_depth)
         floor = min(scorer.report_log_odds, least - prior)
         others = OtherCalls(job.calls, inputs.reference)
         if not learned:
-            artefacts = Artefacts() if imported else inputs.artefacts(rules)
+            artefacts = None if imported or long_reads else inputs.artefacts(rules)
             learned = Learned(inputs.glance, inputs.library(rules), artefacts)
-        self._cascade = Cascade(
-            inputs.regions, known, rules, learned.library, learned.artefacts, scorer, floor, others, sifter
+        found = learned.artefacts or Artefacts()
+        self.cascade = Cascade(
+            inputs.regions, known, panel, rules, learned.library, found, scorer, floor, others, sifter
         )
         self.inputs, self._own, self._abandoned = inputs, threading.local(), threading.Event()
         self.brief = Brief(job.absolute(), job.identity([scorer.path, (sifter or scorer).path]), learned)
 
-        meta = header_lines(self._filters, (inputs.tumor.sample, inputs.normal.sample))
+        samples = inputs.tumor.sample, inputs.normal.sample
+        meta = header_lines(self.filters, samples)
         meta += [*ensemble_lines(others), f"##platform={inputs.glance.platform or 'unknown'}"]
-        meta += [f"##libraryArtefacts={quoted(learned.artefacts.summary)}"] * (not imported)
+        meta += [f"##libraryArtefacts={quoted(found.summary)}"] * (not imported)
         meta += [f"##assumedMutationsPerMb={rate:g}"] * scorer.is_calibrated
-        self.header = Header(inputs.reference.lengths, meta, [caller.name for caller in others.callers])
+        self.header = Header(
+            inputs.reference.lengths, meta, [caller.name for caller in others.callers], list(samples),
+            inputs.regions.size if job.regions else None, rules.ignored_flags,
+        )  # fmt: skip
 
     @classmethod
     def following(cls, brief: Brief) -> "Calling":
@@ -104,26 +102,63 @@ class Calling:
         return calling
 
     def announce(self, prefix: str = "") -> None:
-        others, artefacts = self._cascade.others, self._cascade.artefacts
+        others, artefacts = self.cascade.others, self.cascade.artefacts
         if others:
             callers = ", ".join(caller.summary for caller in others.callers) or "no caller"
             _log.info("%sweighing %s", prefix, callers)
         if artefacts:
             _log.info("%sallowing for the tumour library's %s", prefix, artefacts.summary)
 
-    def call(self, spans: Iterable[Span]) -> Outcome:
+    def balanced_parts(self, count: int | Callable[[int], int]) -> list[list[Span]]:
+        return replace(self.inputs, regions=self._forced.added_to(self.inputs.regions)).balanced_parts(count)
+
+    @property
+    def walker(self) -> PairWalker:
+        """This thread's."""
         if not hasattr(self._own, "walker"):
-            self._own.walker = self.inputs.walker(self._cascade.rules)
-        records, counts = [], Counter[str]()
-        for window in (window for span in spans for window in self._own.walker.windows(span)):
-            if self._abandoned.is_set():
-                raise CancelledError
-            for call in self._cascade(window):
-                found = call._replace(log_odds=call.log_odds + self._prior)
-                failed = self._filters.failed_by(found)
-                counts.update(tallies(found, failed))
-                records.append(record_line(found, failed))
-        return Outcome(records, dict(counts))
+            self._own.walker = self.inputs.walker(self.cascade.rules)
+        return self._own.walker
+
+    def call(self, spans: Iterable[Span]) -> Outcome:
+        settings, records = self.brief.job.settings, []
+        depths = settings.callable_depth, settings.min_normal_depth
+        observer = Observer(self.inputs.regions, self.cascade.rules, depths)
+        for span in spans:
+            calls = [
+                call
+                for window in observer.windows(self.walker, span)
+                for call in self._noted(window, observer)
+            ]
+            calls += uncovered(self._forced.within(*span), calls)
+            for call in sorted(calls, key=lambda call: call.variant):
+                failed = self.filters.failed_by(call)
+                observer.counts.update(tallies(call, failed))
+                records.append(record_line(call, failed))
+        return Outcome(records, dict(observer.counts), observer.tracks)
+
+    def calls_in(self, window: Window, forced: list[Variant]) -> list[Call]:
+        """What is forced changes no other record."""
+        if not forced:
+            return self._at_stated_rate(self.cascade(window))
+        # A record of the next window may overlap a forced allele of this one.
+        wider = window._replace(start=window.start - REACH, stop=window.stop + REACH)
+        found = self._at_stated_rate(self.cascade(wider))
+        answers = self._at_stated_rate(answer(self.cascade, window, forced))
+        calls = merged(found, answers, lambda call: not self.filters.failed_by(call))
+        return [call for call in calls if window.start <= call.variant.position < window.stop]
+
+    def _at_stated_rate(self, calls: list[Call]) -> list[Call]:
+        return [call._replace(log_odds=call.log_odds + self._prior) for call in calls]
+
+    def _noted(self, window: Window, observer: Observer) -> list[Call]:
+        if self._abandoned.is_set():
+            raise CancelledError
+        calls = self.calls_in(window, self._forced.within(window.contig, window.start, window.stop))
+        snps = find_snps(window)
+        observer.note(window, snps, [call for call in calls if not self.filters.failed_by(call)])
+        if self.brief.job.settings.germline_sites:
+            calls += germline_calls(window, snps, self.inputs.regions, calls)
+        return calls
 
     def abandon(self) -> None:
         self._abandoned.set()

@@ -1,5 +1,6 @@
 """The calls of one window: the cascade from candidates to scored, whole alleles."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,10 +25,13 @@ from varhone.somatic.rules import MAX_MNV, CandidateRules
 from varhone.somatic.scoring import Scored, SomaticModel
 from varhone.somatic.windows import Window
 
+EXCLUDED, IN_PANEL, GERMLINE, OVERLAP = "Excluded", "PanelOfNormals", "Germline", "Overlap"
 _SAME_READS = 0.75
 """The share of each SNV's fragments that must show both for the two to be one event."""
 _BLUR = 8
 """How far apart a long read's errors may put two views of one indel."""
+_FAR_ABOVE = 4
+"""Times the highest fraction in a panel's normals."""
 _HOPELESS = 8.0
 """How far below passing, in log odds, a candidate is not worth an imported network's time."""
 
@@ -41,6 +45,9 @@ class Call(NamedTuple):
     """Whether a fault of the tumour's library explains it better than any other error does."""
     callers: tuple[str, ...] = ()
     """The other callers that passed it."""
+    marks: tuple[str, ...] = ()
+    """Filters that it fails whatever its score."""
+    is_forced: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,7 @@ class Cascade:
 
     regions: Regions
     known: KnownSites
+    panel: KnownSites
     rules: CandidateRules
     library: Library
     artefacts: Artefacts
@@ -61,6 +69,8 @@ class Cascade:
 
     def __call__(self, window: Window) -> list[Call]:
         """The sorted calls that start in the window and belong to the regions."""
+        if not len(window.tumor.reads.table):
+            return []
         said, whole = Opinions(self.others, window), self.model.takes_whole_alleles
         # Candidates just outside decide where MNVs and complex indels begin and end.
         proposal = propose(window, self.rules, self.library, REACH, self._sieved, said.proposed, whole)
@@ -74,16 +84,19 @@ class Cascade:
         rows = rows[
             _best_views(candidates[rows], scored.evidence[rows, 0], log_odds[rows], window.read_type.is_long)
         ]
-        likely = [call for call in self._calls(scored, rows, said) if call.tumor.alt or call.callers]
+        likely = [call for call in self._reported(scored, rows, said) if call.tumor.alt or call.callers]
         # What another caller passed is always answered, but joins no MNV if it is that unlikely.
         overruled = np.flatnonzero((log_odds < self.floor) & (opinions["verdict"] == PASSED).any(1))
         return sorted(
             call
-            for call in _join_adjacent(likely, window) + self._calls(scored, overruled, said)
-            if window.start <= call.variant.position < window.stop and _belongs(call.variant, self.regions)
+            for call in _join_adjacent(likely, window) + self._reported(scored, overruled, said)
+            if window.start <= call.variant.position < window.stop and belongs(call.variant, self.regions)
         )
 
-    def _calls(self, scored: Scored, rows: np.ndarray, said: Opinions) -> list[Call]:
+    def _reported(self, scored: Scored, rows: np.ndarray, said: Opinions) -> list[Call]:
+        return [call for call in self.as_calls(scored, rows, said) if EXCLUDED not in call.marks]
+
+    def as_calls(self, scored: Scored, rows: np.ndarray, said: Opinions) -> list[Call]:
         if not len(rows):
             return []
         window, (candidates, evidence, log_odds, opinions) = (
@@ -99,7 +112,13 @@ class Cascade:
             Call(variant, score, tumor, normal, bool(is_artefact), said.agreeing(heard))
             for variant, score, (tumor, normal), is_artefact, heard in zip(*columns, opinions, strict=True)
         ]
-        return [call for call in calls if call.variant not in self.known]
+        return (
+            [call._replace(marks=self._marks(call)) for call in calls] if self.known or self.panel else calls
+        )
+
+    def _marks(self, call: Call) -> tuple[str, ...]:
+        in_panel = _is_explained(call.tumor, self.panel.fraction(call.variant))
+        return (EXCLUDED,) * (self.known.fraction(call.variant) is not None) + (IN_PANEL,) * in_panel
 
     def _near_regions(self, proposal: Proposal) -> np.ndarray:
         contig, candidates = proposal.window.contig, proposal.candidates
@@ -115,6 +134,14 @@ class Cascade:
             log_odds = self.sifter.weigh(proposal.only(wanted))[1]
             wanted[wanted] = log_odds >= self.sifter.pass_log_odds - _HOPELESS
         return wanted
+
+
+def _is_explained(tumor: Support, panel_fraction: float | None) -> bool:
+    """A faint artefact cannot explain a strong call: slippage would else hide every indel in a repeat."""
+    if panel_fraction is None:
+        return False
+    fewest = max(math.sqrt(tumor.alt) - 1, 0) ** 2  # two standard deviations down
+    return fewest <= _FAR_ABOVE * panel_fraction * tumor.depth
 
 
 def _best_views(
@@ -142,7 +169,7 @@ def _best_views(
     return best
 
 
-def _belongs(variant: Variant, regions: Regions) -> bool:
+def belongs(variant: Variant, regions: Regions) -> bool:
     stop = variant.position + 1 if variant.is_indel else variant.stop
     return regions.overlaps(variant.contig, variant.position, stop)
 
@@ -189,4 +216,5 @@ def _joined(run: list[Call], window: Window) -> Call:
         normal,
         all(call.is_artefact for call in run),
         tuple(name for name in run[0].callers if all(name in call.callers for call in run)),
+        tuple(mark for mark in run[0].marks if all(mark in call.marks for call in run)),
     )

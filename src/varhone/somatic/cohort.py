@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections import Counter
 from concurrent.futures import Executor
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -16,13 +15,13 @@ from varhone.execution.identity import digest
 from varhone.execution.pool import Pool, Work
 from varhone.execution.sheet import Column, Entry, SamplesFailed, read_sheet
 from varhone.execution.workers import Progress, thread_count
-from varhone.files import PathArg, check_output, input_file, numbered_lines, writing
+from varhone.files import PathArg, input_file, numbered_lines, writing
 from varhone.genome.reference import Reference
 from varhone.somatic.caller import planned_work
 from varhone.somatic.calling import Calling
-from varhone.somatic.job import Job, Settings
-from varhone.somatic.output import CallSummary
-from varhone.somatic.rules import DEFAULT_RULES, MIN_NORMAL_DEPTH, CandidateRules
+from varhone.somatic.job import Job
+from varhone.somatic.output import CallSummary, check_outputs, written_earlier
+from varhone.somatic.rules import CALLABLE_DEPTH, DEFAULT_RULES, MIN_NORMAL_DEPTH, CandidateRules
 
 _KINDS = ("bam", "cram", "file", "path")
 _COLUMNS = [
@@ -44,6 +43,11 @@ def call_somatic_cohort(
     model: PathArg | None = None,
     sieve: bool = True,
     exclude: PathArg | None = None,
+    panel: PathArg | None = None,
+    force_call: PathArg | None = None,
+    germline_sites: bool = False,
+    callable_depth: int = CALLABLE_DEPTH,
+    allow_different_people: bool = False,
     rules: CandidateRules = DEFAULT_RULES,
     min_qual: float | None = None,
     min_normal_depth: int = MIN_NORMAL_DEPTH,
@@ -61,20 +65,19 @@ def call_somatic_cohort(
     others are written SamplesFailed, an InputError, is raised with their `failures`.
     """
     folder, threads = Path(output), thread_count(threads)
-    settings = Settings(sieve, rules, min_qual, min_normal_depth, mutation_rate, device)
+    shared = Job.of(locals())
     entries = read_sheet(samples, _COLUMNS)
     Reference(reference)
-    for shared in filter(None, (regions, model, exclude)):
-        input_file(shared)
+    for file in shared.files:
+        input_file(file)
     if folder.exists() and not folder.is_dir():
         raise InputError(folder, "is not a folder", "name a folder for the samples' VCFs")
 
     def prepare(entry: Entry, is_local: bool) -> Work[CallSummary]:
         own, vcf = entry.files, folder / _file_name(entry.sample)
-        files = own["tumor"], own["normal"], reference, own.get("regions", regions), model, exclude
-        job = Job.of(*files, calls=_callers_files(own.get("calls")), settings=settings)
+        job = Job.of(vars(shared) | vars(shared.settings) | own | {"calls": _callers_files(own.get("calls"))})
         with writing(vcf):
-            check_output(vcf, [samples, *job.files])
+            check_outputs(vcf, [samples, *job.files])
         return _work(Calling(job, runs_here=is_local), entry.sample, vcf, is_local)
 
     results: dict[int, CallSummary | InputError] = {}
@@ -103,23 +106,22 @@ def call_somatic_cohort(
 
 def _work(calling: Calling, sample: str, vcf: Path, is_local: bool) -> Work[CallSummary]:
     stamp = f"##inputsDigest={digest(calling.brief.identity)}"
-    calling.header.meta.append(stamp)
+    calling.header = replace(calling.header, meta=[*calling.header.meta, stamp], name=sample)
     work = planned_work(calling, vcf, None, is_local)
-    if earlier := _already_written(vcf, stamp):
+    if earlier := _already_written(vcf, stamp, calling):
         _log.info("sample %s is finished already", sample)
         return replace(work, tasks=[], write=lambda *_: earlier)
     calling.announce(f"sample {sample}: ")
     return work
 
 
-def _already_written(vcf: Path, stamp: str) -> CallSummary | None:
+def _already_written(vcf: Path, stamp: str, calling: Calling) -> CallSummary | None:
     """A header that another tool has added to does not end with our stamp."""
     if any(Path(f"{vcf}.{index}").exists() for index in ("tbi", "csi")):
         with suppress(InputError):
             lines = (line for _, line in numbered_lines(vcf))
             if list(takewhile(lambda line: line.startswith("##"), lines))[-1:] == [stamp]:
-                passing = Counter("\tPASS\t" in line for line in lines)
-                return CallSummary(vcf, passing[True], passing[False])
+                return written_earlier(vcf, calling.brief)
     return None
 
 

@@ -46,9 +46,12 @@ class Damage:
     poor_error_rate: float
     """How often the other strand shows it, in good bases and in poor ones."""
 
+    @property
+    def mean_rate(self) -> float:
+        return float(marginal(FRACTIONS, self.rates))
+
     def __str__(self) -> str:
-        mean = marginal(FRACTIONS, self.rates)
-        return f"{CONTEXTS[self.context]}>{'ACGT'[self.allele]} in {100 * mean:.2g}% of bases"
+        return f"{CONTEXTS[self.context]}>{'ACGT'[self.allele]} in {100 * self.mean_rate:.2g}% of bases"
 
     def log_odds(self, classes: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         """Of somatic against this damage, for SNVs of these classes; infinite for other substitutions."""

@@ -88,9 +88,7 @@ def propose(
     window = window._replace(library=library)
     tumor, normal = Tally(window.tumor.scan), Tally(window.normal.scan)
     candidates = find_candidates(window, tumor, rules, window.start - margin, window.stop + margin)
-    counts = count_features(window, tumor, normal, candidates)
-    if window.read_type.is_long:
-        counts = np.hstack([counts, long_count_features(window, tumor, normal, candidates, library)])
+    counts = _counts(window, tumor, normal, candidates)
     kept = keep(Proposal(window, candidates, counts))
     proposal = Proposal(window, candidates[kept], counts[kept])
     if given:
@@ -101,17 +99,33 @@ def propose(
     return Proposal(window, candidates, proposal.counts[rows])
 
 
+def propose_exactly(window: Window, library: Library, candidates: np.ndarray) -> Proposal:
+    """These candidates, whose bases are in the tumour's pool, with no rule or respelling in the way."""
+    window, tumor = window._replace(library=library), _listing(Tally(window.tumor.scan), candidates)
+    return Proposal(window, candidates, _counts(window, tumor, Tally(window.normal.scan), candidates))
+
+
 def _with_given(proposal: Proposal, given: Sequence[Variant], tumor: Tally, normal: Tally) -> Proposal:
-    """For short reads only."""
     window, added = with_alleles(proposal.window, given, proposal.candidates["id"])
-    # Counting expects the tumour's tally to list every candidate, so those that no read shows enter as zeros.
-    unseen, listing = np.setdiff1d(added["id"], tumor.ids), copy.copy(tumor)
-    at = np.searchsorted(tumor.ids, unseen)
-    listing.ids, listing.sums = np.insert(tumor.ids, at, unseen), np.insert(tumor.sums, at, 0, axis=1)
-    listing.positions = listing.ids >> CODE_BITS
     candidates = np.concatenate([proposal.candidates, added])
-    counts = np.vstack([proposal.counts, count_features(window, listing, normal, added)])
+    counts = np.vstack([proposal.counts, _counts(window, _listing(tumor, added), normal, added)])
     return Proposal(window, candidates, counts).only(np.argsort(candidates["id"], kind="stable"))
+
+
+def _counts(window: Window, tumor: Tally, normal: Tally, candidates: np.ndarray) -> np.ndarray:
+    counts = count_features(window, tumor, normal, candidates)
+    if not window.read_type.is_long:
+        return counts
+    return np.hstack([counts, long_count_features(window, tumor, normal, candidates, window.library)])
+
+
+def _listing(tally: Tally, candidates: np.ndarray) -> Tally:
+    """Counting expects the tumour's tally to list every candidate, so those that no read shows enter as 0."""
+    unseen, listing = np.setdiff1d(candidates["id"], tally.ids), copy.copy(tally)
+    at = np.searchsorted(tally.ids, unseen)
+    listing.ids, listing.sums = np.insert(tally.ids, at, unseen), np.insert(tally.sums, at, 0, axis=1)
+    listing.positions = listing.ids >> CODE_BITS
+    return listing
 
 
 def pair_evidence(window: Window, candidates: np.ndarray, pool: np.ndarray) -> np.ndarray:

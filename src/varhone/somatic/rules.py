@@ -10,6 +10,7 @@ from varhone.reads.flags import DUPLICATE, UNTRUSTED
 
 MIN_ALT_FRAGMENTS = 2
 MIN_NORMAL_DEPTH = 8
+CALLABLE_DEPTH = 10
 MAX_MNV = 16
 """So also how far before a region a record that reaches into it may start."""
 

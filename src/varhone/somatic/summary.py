@@ -1,7 +1,6 @@
 """The summary that stands beside a somatic VCF, as versioned JSON."""
 
 import json
-import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
@@ -50,7 +49,6 @@ class Source:
 class Summary:
     """Fields by sample have the keys "tumor" and "normal"."""
 
-    vcf: str
     samples: dict[str, str | None]
     platform: str | None
     inputs: dict[str, Source]
@@ -72,12 +70,8 @@ class Summary:
         return json.dumps(versions | asdict(self), indent=1) + "\n"
 
 
-def stem(vcf: Path) -> str:
-    return re.sub(r"\.vcf(\.gz)?$", "", vcf.name, flags=re.IGNORECASE)
-
-
 def summary_path(vcf: Path) -> Path:
-    return vcf.with_name(f"{stem(vcf)}.summary.json")
+    return Path(f"{vcf}.summary.json")
 
 
 def load_summary(path: PathArg) -> Summary:

@@ -1,0 +1,1 @@
+"""What the pass over the reads shows of the samples themselves: whose they are, how pure, how deep."""

@@ -1,0 +1,105 @@
+"""Whether a tumour and its normal are of one person, and the right way round.
+
+A tumour may gain any number of alleles, so identity rests on the normal's alleles that it lacks. Loss of
+heterozygosity (LOH) removes those too, but in long runs, and never brings REF back where the normal has none.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from varhone.somatic.checks.snps import Alleles, Genotypes
+from varhone.somatic.summary import Check
+
+HOMOZYGOUS = 0.9
+_CARRIED, _SUBCLONAL, _ABSENT = 0.25, 0.1, 0.03
+_SIGNIFICANT = 8.0
+"""The G statistic of two samples' fractions; p is about 0.005."""
+_NEIGHBOURS = 10_000
+_FEWEST_SITES, _FEWEST_CONFLICTS, _MOST_CONFLICTS = 20, 5, 0.1
+_SURE_HOMOZYGOUS_SITES = 50
+_FEWEST_PRIVATE, _LOPSIDED = 10, 4
+_RUN = 10
+_FEWEST_FOR_BALANCE, _MORE_VARIANCE = 100, 0.005
+
+
+def same_person(sites: Genotypes) -> Check:
+    check = partial(Check, "identity", "Same person")
+    places, tumor, normal = sites
+    is_het, is_hom = normal.minor_fraction >= _CARRIED, normal.fraction >= HOMOZYGOUS
+    lost = (is_het | is_hom) & _either_allele_lacking(normal, tumor)
+    judged, homs = int((is_het | is_hom).sum()), int(is_hom.sum())
+    regained = int((is_hom & _lacking(tumor.flipped, normal.flipped)).sum())
+    if regained >= max(0.1 * homs, 3):
+        conflicts = int(lost.sum())
+    else:
+        conflicts = int((lost & is_hom).sum())
+        # Worn libraries drop alleles at random, and paralogues mimic heterozygosity within LOH.
+        if homs < _SURE_HOMOZYGOUS_SITES:
+            conflicts += _switches(places[is_het], lost[is_het], tumor.minor_fraction[is_het] >= _CARRIED)
+    gained = int(_either_allele_lacking(tumor, normal).sum())
+    share = round(float(lost.sum()) / max(judged, 1), 4)
+    finding = f"The tumour lacks an allele of the normal at {lost.sum():,} of {judged:,} germline SNPs"
+    if conflicts >= max(_FEWEST_CONFLICTS, _MOST_CONFLICTS * judged) and _LOPSIDED * gained > lost.sum():
+        return check("fail", share, f"{finding}, which loss of heterozygosity cannot explain.")
+    if judged < _FEWEST_SITES:
+        return check("unknown", None, f"Only {judged} germline SNPs are deep enough in both samples.")
+    reason = ", which loss of heterozygosity or a swap can explain" * (share > _MOST_CONFLICTS)
+    return check("pass", share, f"{finding}{reason}.")
+
+
+def right_way_round(sites: Genotypes) -> Check:
+    check = partial(Check, "swap", "Not swapped")
+    _, tumor, normal = sites
+    only_normal = int((_lacking(normal, tumor, _SUBCLONAL) & _outside_loh(sites)).sum())
+    only_tumor = int(_lacking(tumor, normal, _SUBCLONAL).sum())
+    share = round(only_normal / (only_normal + only_tumor), 4) if only_normal + only_tumor else None
+    finding = f"{only_tumor:,} SNVs are in the tumour only, and {only_normal:,} in the normal only"
+    if only_normal >= max(_FEWEST_PRIVATE, _LOPSIDED * only_tumor):
+        return check("fail", share, f"{finding}: the two samples look swapped.")
+    if _is_less_balanced(normal, tumor):
+        finding = "The normal's heterozygous SNPs are further from one half than the tumour's"
+        return check("warn", share, f"{finding}: the two samples may be swapped.")
+    if only_tumor >= max(_FEWEST_PRIVATE, 2 * only_normal) or _is_less_balanced(tumor, normal):
+        return check("pass", share, f"{finding}.")
+    return check("unknown", share, f"{finding}: nothing tells which sample is the tumour.")
+
+
+def _lacking(carrier: Alleles, other: Alleles, least: float = _CARRIED) -> np.ndarray:
+    both = Alleles(carrier.alt + other.alt, carrier.depth + other.depth)
+    differ = 2 * (_best_fit(carrier) + _best_fit(other) - _best_fit(both)) >= _SIGNIFICANT
+    return (carrier.fraction >= least) & (other.fraction <= _ABSENT) & differ
+
+
+def _either_allele_lacking(carrier: Alleles, other: Alleles) -> np.ndarray:
+    return _lacking(carrier, other) | _lacking(carrier.flipped, other.flipped)
+
+
+def _best_fit(alleles: Alleles) -> np.ndarray:
+    return np.sum([each.alt * np.log(each.fraction + 1e-12) for each in (alleles, alleles.flipped)], axis=0)
+
+
+def _switches(places: np.ndarray, lost: np.ndarray, kept: np.ndarray) -> int:
+    """How often a lost site and a kept one are close neighbours: LOH does that only at its ends."""
+    places, lost = places[lost | kept], lost[lost | kept]
+    return int(((lost[1:] != lost[:-1]) & (np.diff(places) <= _NEIGHBOURS)).sum())
+
+
+def _outside_loh(sites: Genotypes) -> np.ndarray:
+    """Whether the tumour keeps half of the normal's heterozygous sites on each side."""
+    is_het = sites.normal.minor_fraction >= 1 / 3
+    kept = np.append(0, np.cumsum(sites.tumor.minor_fraction[is_het] >= _CARRIED))
+    after = np.cumsum(is_het)
+    before = np.append(0, after[:-1])[: len(after)]
+    sides = (np.maximum(before - _RUN, 0), before), (after, np.minimum(after + _RUN, len(kept) - 1))
+    return np.all([2 * (kept[last] - kept[first]) >= last - first for first, last in sides], axis=0)
+
+
+def _is_less_balanced(one: Alleles, other: Alleles) -> bool:
+    """Copy-number changes move heterozygous sites away from one half, beyond what sampling does."""
+    shared = np.minimum(one.minor_fraction, other.minor_fraction) >= _SUBCLONAL
+    first, second = ((each.fraction - 0.5) ** 2 - 0.25 / each.depth for each in (one, other))
+    excess = (first - second)[shared]
+    if len(excess) < _FEWEST_FOR_BALANCE:
+        return False
+    return bool(excess.mean() > max(_MORE_VARIANCE, 4 * excess.std() / np.sqrt(len(excess))))

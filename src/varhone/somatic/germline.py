@@ -1,0 +1,27 @@
+"""The normal's heterozygous SNPs as records, for tools that estimate purity and copy number."""
+
+import math
+
+from varhone.genome.regions import Regions
+from varhone.somatic.calls import GERMLINE, Call
+from varhone.somatic.candidates import as_variants
+from varhone.somatic.checks.snps import Snps
+from varhone.somatic.evidence import supports
+from varhone.somatic.layout import pair_evidence
+from varhone.somatic.windows import Window
+
+_FEWEST_OF_EACH, _LOWEST_FRACTION = 3, 0.2
+
+
+def germline_calls(window: Window, snps: Snps, regions: Regions, others: list[Call]) -> list[Call]:
+    """Chosen by the normal alone, so that the tumour's fractions are unbiased. No allele gets two records."""
+    minor, depth = snps.counts[:, 1].min(1), snps.counts[:, 1].sum(1)
+    candidates = snps.candidates[(minor >= _FEWEST_OF_EACH) & (minor >= _LOWEST_FRACTION * depth)]
+    candidates = candidates[regions.near(window.contig, candidates["position"])]
+    evidence = pair_evidence(window, candidates, window.tumor.scan.pool)
+    written = {call.variant for call in others}
+    return [
+        Call(variant, -math.inf, tumor, normal, marks=(GERMLINE,))
+        for variant, (tumor, normal) in zip(as_variants(candidates, window), supports(evidence), strict=True)
+        if variant not in written
+    ]
