@@ -36,6 +36,10 @@ def every_option(genome, expected):
             for name, step in (("b", 2), ("a", 3))
         ],
         "exclude": known,
+        "panel": write_calls(folder / "panel.vcf", "generic", *lines[1::7]),
+        "force_call": write_calls(folder / "forced.vcf", "generic", *lines[::4]),
+        "germline_sites": True,
+        "callable_depth": 35,
         "rules": varhone.CandidateRules(min_mapq=20, snv_min_reads=2),
         "sieve": False,
         "min_qual": 0,

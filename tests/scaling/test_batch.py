@@ -87,7 +87,7 @@ def test_a_process_pool_works_from_relative_paths(genome, expected, tmp_path, mo
         executor.submit(os._exit, 137).exception()
         with pytest.raises(varhone.WorkerKilledError):
             varhone.call_somatic(*genome, tmp_path / "b.vcf", executor=executor)
-    assert [path.name for path in tmp_path.iterdir()] == ["a.vcf"]
+    assert all(path.name.startswith("a.vcf") for path in tmp_path.iterdir())
 
 
 def test_gather_refuses_parts_that_are_missing_damaged_or_of_another_plan(pair, calls, tmp_path):
@@ -108,8 +108,8 @@ def test_gather_refuses_parts_that_are_missing_damaged_or_of_another_plan(pair, 
     for damaged in (whole[:-1], whole[:-20] + bytes([whole[-20] ^ 1]) + whole[-19:]):
         second.write_bytes(damaged)
         assert f"{second}: is not the file of a part, or is damaged" in refusal()
-    second.write_bytes(whole.replace(b"parts 1", b"parts 2"))
-    assert "has format version 2" in refusal()
+    second.write_bytes(whole.replace(b"parts 2", b"parts 3"))
+    assert "has format version 3" in refusal()
     second.unlink()
     varhone.plan_somatic(*pair.files[:3], tmp_path / "other.json", parts=3, min_qual=3)
     varhone.run_somatic_part(tmp_path / "other.json", 2, second)

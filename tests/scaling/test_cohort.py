@@ -10,6 +10,8 @@ from tests.helpers import record_lines, run_cli
 from varhone.execution.sheet import SamplesFailed
 from varhone.somatic.calling import Calling
 
+ENDINGS = ["", ".callable.bed", ".summary.json", ".tbi", "_mqc.json"]
+
 
 def write_sheet(folder, *rows, header="sample,tumour,normal"):
     (folder / "pairs.csv").write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
@@ -26,7 +28,7 @@ def test_a_bad_sample_is_reported_and_the_rest_finish(pair, calls, tmp_path):
     assert "2 of its samples failed (lost, xxx" in ended.stderr.splitlines()[-1]
     names = ["%2E.%2Fb c.vcf.gz", "a.vcf.gz"]
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == sorted(
-        names + [f"{n}.tbi" for n in names]
+        name + end for name in names for end in ENDINGS
     )
     assert [record_lines(tmp_path / "out" / name) for name in names] == [record_lines(calls)] * 2
 
@@ -52,7 +54,7 @@ def test_a_second_run_redoes_only_what_failed_or_changed(pair, tmp_path, monkeyp
     with pytest.raises(SamplesFailed) as raised:
         run()
     assert list(raised.value.failures) == ["a"]
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["b.vcf.gz", "b.vcf.gz.tbi"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [f"b.vcf.gz{end}" for end in ENDINGS]
     failing.clear()
     summaries = run()
     assert (list(summaries), called) == (["a", "b"], {"normal.bam"})

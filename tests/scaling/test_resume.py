@@ -14,11 +14,13 @@ from tests.scaling.rigs import command, finished_parts, journal_of, wait_until
 from varhone.execution import identity
 from varhone.models.file import SHORT_READ_MODEL
 from varhone.somatic.calling import Calling
+from varhone.somatic.output import Companions
 
 STALLING = """
 import itertools
 from varhone.cli.main import main
 from varhone.somatic.calling import Calling
+from varhone.somatic.output import Companions
 
 def call(self, spans, original=Calling.call, count=itertools.count()):
     if next(count) >= 2:
@@ -58,7 +60,7 @@ def test_only_unfinished_parts_are_redone(genome, expected, tmp_path, parts_run,
     varhone.call_somatic(*genome, output, parts=7, threads=2)
     assert len(parts_run) == 7 + bool(torn)
     assert output.read_text() == expected.read_text()
-    assert list(tmp_path.iterdir()) == [output]
+    assert set(tmp_path.iterdir()) == {output, *Companions.of(output)}
 
 
 def test_parts_of_other_inputs_settings_or_models_are_refused(genome, expected, tmp_path):

@@ -157,7 +157,7 @@ def _fate(call: Call, found: list[Call], window: Window | None, calling: Calling
 
 def _stage(call: Call, found: list[Call], window: Window | None, calling: Calling) -> tuple[str, str]:
     variant, cascade, failed = call.variant, calling.cascade, calling.filters.failed_by(call)
-    score = f"QUAL {qual(call.log_odds):.3g} (passing needs {qual(calling.filters.min_log_odds):.3g})"
+    score = f"QUAL {qual(call.log_odds):.2f} (passing needs {qual(calling.filters.min_log_odds):.2f})"
     if call.normal.alt >= _LIKE_GERMLINE * max(call.normal.depth, 1):
         score += (
             f"; the normal shows it in {call.normal.alt} of {call.normal.depth} fragments, as if germline"

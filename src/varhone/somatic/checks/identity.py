@@ -11,7 +11,7 @@ import numpy as np
 from varhone.somatic.checks.snps import Alleles, Genotypes
 from varhone.somatic.summary import Check
 
-HOMOZYGOUS = 0.9
+HOMOZYGOUS, _HETEROZYGOUS = 0.9, 0.3
 _CARRIED, _SUBCLONAL, _ABSENT = 0.25, 0.1, 0.03
 _SIGNIFICANT = 8.0
 """The G statistic of two samples' fractions; p is about 0.005."""
@@ -26,7 +26,7 @@ _FEWEST_FOR_BALANCE, _MORE_VARIANCE = 100, 0.005
 def same_person(sites: Genotypes) -> Check:
     check = partial(Check, "identity", "Same person")
     places, tumor, normal = sites
-    is_het, is_hom = normal.minor_fraction >= _CARRIED, normal.fraction >= HOMOZYGOUS
+    is_het, is_hom = normal.minor_fraction >= _HETEROZYGOUS, normal.fraction >= HOMOZYGOUS
     lost = (is_het | is_hom) & _either_allele_lacking(normal, tumor)
     judged, homs = int((is_het | is_hom).sum()), int(is_hom.sum())
     regained = int((is_hom & _lacking(tumor.flipped, normal.flipped)).sum())
@@ -82,12 +82,12 @@ def _best_fit(alleles: Alleles) -> np.ndarray:
 def _switches(places: np.ndarray, lost: np.ndarray, kept: np.ndarray) -> int:
     """How often a lost site and a kept one are close neighbours: LOH does that only at its ends."""
     places, lost = places[lost | kept], lost[lost | kept]
-    return int(((lost[1:] != lost[:-1]) & (np.diff(places) <= _NEIGHBOURS)).sum())
+    return int(min(((lost[1:] != lost[:-1]) & (np.diff(places) <= _NEIGHBOURS)).sum(), lost.sum()))
 
 
 def _outside_loh(sites: Genotypes) -> np.ndarray:
     """Whether the tumour keeps half of the normal's heterozygous sites on each side."""
-    is_het = sites.normal.minor_fraction >= 1 / 3
+    is_het = sites.normal.minor_fraction >= _HETEROZYGOUS
     kept = np.append(0, np.cumsum(sites.tumor.minor_fraction[is_het] >= _CARRIED))
     after = np.cumsum(is_het)
     before = np.append(0, after[:-1])[: len(after)]
