@@ -41,7 +41,10 @@ def same_person(sites: Genotypes) -> Check:
     share = round(float(lost.sum()) / max(judged, 1), 4)
     finding = f"The tumour lacks an allele of the normal at {lost.sum():,} of {judged:,} germline SNPs"
     if conflicts >= max(_FEWEST_CONFLICTS, _MOST_CONFLICTS * judged) and _LOPSIDED * gained > lost.sum():
-        return check("fail", share, f"{finding}, which loss of heterozygosity cannot explain.")
+        finding += ", which loss of heterozygosity cannot explain"
+        if judged < _FEWEST_SITES:  # they may all lie in one badly mapped stretch
+            return check("warn", share, f"{finding}: these may be two people.")
+        return check("fail", share, f"{finding}.")
     if judged < _FEWEST_SITES:
         return check("unknown", None, f"Only {judged} germline SNPs are deep enough in both samples.")
     reason = ", which loss of heterozygosity or a swap can explain" * (share > _MOST_CONFLICTS)
