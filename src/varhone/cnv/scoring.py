@@ -8,7 +8,7 @@ from varhone.cnv import decont, evidence, windows
 from varhone.cnv.calls import DEL, DUP, NO_CALL, CnvCall, Evidence, Verdict
 from varhone.cnv.cohort import Cohort
 from varhone.cnv.expectation import Expectation
-from varhone.errors import InputError
+from varhone.errors import InputError, require_range
 from varhone.files import PathArg
 from varhone.models.file import CNV_MODEL, load_model_for
 from varhone.models.inference import Graph, as_columns, softmax, usable
@@ -20,24 +20,28 @@ CALLER_GRAPH = "caller"
 """Beside the polisher's graph: the same inputs, for segments that we found ourselves."""
 BATCH = 32
 MIN_PROBABILITY = 0.5
+_OUTPUT_SHAPES = {"classes": (len(CLASSES),), "ratio": (), "copy_number": ()}
 
 
 class CnvModel:
     def __init__(self, path: PathArg | None, device: str = "cpu", discovers: bool = False) -> None:
-        model = load_model_for(TASK, LAYOUTS, path or CNV_MODEL)
+        path = path or CNV_MODEL
+        model = load_model_for(TASK, LAYOUTS, path)
         if discovers and CALLER_GRAPH not in model.graphs:
             remedy = "leave out --model, or give one from `cnv train` without --truth"
-            raise InputError(path or CNV_MODEL, "can polish calls, but not find them", remedy)
+            raise InputError(path, "can polish calls, but not find them", remedy)
         self.layout = model.layout
         self.is_imported = model.layout in decont.LAYOUTS
         self.calls_at_once = 16 if self.is_imported else 1024
         """A thread's share: enough to be worth handing over."""
-        with usable(path or CNV_MODEL):
+        with usable(path):
             # An imported model takes one call at a time, so that each costs only its own length.
-            self.graph = Graph(model.graphs["network"], 1 if self.is_imported else BATCH, device)
+            batch = 1 if self.is_imported else BATCH
+            self.graph = Graph(model.graphs["network"], batch, device, path, _OUTPUT_SHAPES)
             if discovers:
-                self.caller = Graph(model.graphs[CALLER_GRAPH], BATCH, device)
-            self._steps = int(model.thresholds["steps"]) if self.is_imported else 0
+                self.caller = Graph(model.graphs[CALLER_GRAPH], BATCH, device, path, _OUTPUT_SHAPES)
+            self._steps = int(model.thresholds["steps"]) if self.is_imported else 1
+            require_range(f"{path}: steps", self._steps, 1, decont.MOST_STEPS)
 
     def verdicts(
         self,

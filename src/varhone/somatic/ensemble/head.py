@@ -58,7 +58,8 @@ def context(candidates: np.ndarray, evidence: np.ndarray, log_odds: np.ndarray) 
 
 class Head:
     def __init__(self, model: Model) -> None:
-        self._graph, self._known = Graph(model.graphs[GRAPH], _BATCH), known_callers(model)
+        self._graph = Graph(model.graphs[GRAPH], _BATCH, shapes={"gain": ()})
+        self._known = known_callers(model)
 
     def __call__(self, opinions: np.ndarray, dialects: Sequence[Dialect], context: np.ndarray) -> np.ndarray:
         return self._graph({"votes": votes(opinions, dialects, self._known), "context": context})["gain"]
