@@ -75,6 +75,15 @@ def test_verdicts_and_scores(genome, tmp_path, caller, record, expected):
     assert statements(OtherCalls([file], genome)) == expected
 
 
+def test_a_file_may_spell_the_contigs_otherwise(genome, tmp_path, caplog):
+    caplog.set_level("INFO")
+    file = write_calls(
+        tmp_path / "x.vcf", "generic", "chrc 2 A C . . .", meta=["##contig=<ID=chrc,length=16>"]
+    )
+    assert statements(OtherCalls([file], genome)) == [("2A>C", PASSED, 0)]
+    assert "x.vcf: its chrc is the c of" in caplog.text
+
+
 def test_a_callers_two_files_are_one_caller_and_each_is_for_its_kind(genome, tmp_path):
     snvs, indels = (write_calls(tmp_path / f"{k}.vcf", f"Strelka2 {k}") for k in ("SNVs", "indels"))
     assert summaries(genome, snvs) == ["Strelka2 (SNVs)"]
@@ -113,7 +122,7 @@ def test_a_table_gives_verdicts_unless_the_callers_own_file_does(genome, tmp_pat
         ("generic", "c 2 A C high . .", [], "lacks a sample or a number"),
         ("MuSE", "c 2 A C . PASS . GT:SS 0/1:2", [], "lacks a sample or a number"),
         ("MuSE", "c 2 A C . PASS .", [], "lacks a sample or a number"),
-        ("generic", "c 2 A C . . .", ["##contig=<ID=c,length=99>"], "gives c 99 bases"),
+        ("generic", "c 2 A C . . .", ["##contig=<ID=c,length=99>"], "c has 99 bases, but 16"),
         ("generic", "c 2 A C . . .", ["##contig=<ID=other,assembly=x,length=16>"], "contig 'other'"),
     ],
 )

@@ -89,14 +89,26 @@ def test_each_table_gives_the_same_bases(tmp_path, name):
         (f"1 1000 . A{'C' * 1000} A . . SVTYPE=DEL GT 0/1", None),
         ("1 1001 CNV_1_1001_2000 N <DEL>,<DUP> . . END=2000 GT:CN 1:1", 1),
         ("1 1001 . <DIP> <DEL>,<DUP> . . END=2000 GT 1", None),
+        ("1 1000 . N <INS>,<DEL> . . SVLEN=50,1000 GT |0|2", None),
         ("1 1001 CNVnator_del_1 N <DEL> . . END=2000;SVLEN=-1000;natorRD=0.4 GT:CN 0/1:1", 0.8),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_each_vcf_gives_the_same_bases(tmp_path, record, copies):
     others = ("1 1 CNV_1_1_900 N . . . . GT:CN 0/0:2", "1 5000 . N <INV> . . END=6000 GT 0/1")
     [call] = read_calls([vcf(tmp_path / "c.vcf", "S", record, *others)])
     assert call[:6] == ("S", "1", 1000, 2000, "DEL", copies)
+
+
+def test_copy_numbers_by_allele_are_summed_over_the_genotype(tmp_path):
+    path = vcf(tmp_path / "c.vcf", "A B C", "1 10 . N <CNV>,<CNV> . . SVLEN=9,9;CN=0,3 GT 0/1 0/2 1/2")
+    path.write_text(path.read_text().replace("#CHROM", "##INFO=<ID=CN,Number=A,Type=Float>\n#CHROM"))
+    assert states(read_calls([path])) == [("A", "DEL", 1), ("B", "DUP", 4), ("C", "DUP", 3)]
+
+
+def test_a_vcf_names_each_sample_once(tmp_path):
+    with pytest.raises(InputError, match="names sample 'A' 2 times"):
+        read_calls([vcf(tmp_path / "c.vcf", "A A")])
 
 
 def test_a_cohort_vcf_gives_a_call_for_each_carrier(tmp_path):
@@ -229,7 +241,9 @@ def test_a_bad_table_is_refused(tmp_path, lines, cause):
         ("1 5 . N <DEL> . . END=9 GT 0/2", "line 3: genotype"),
         ("1 5 . N <CNV> . . END=9 GT 0/1", "line 3: has no genotype or CN"),
         ("1 5 . N <DEL> . . END=9", "line 3: has 8"),
+        ("1 5 . N <DEL>,<DUP> . . SVLEN=10,90 GT 0/2", "line 3: has alleles of different lengths"),
         ("1 5 . A T . . . GT 0/1", "no <DEL> or <DUP>"),
+        ("1 5 . A <CNV:TR> . . SVLEN=30;CN=3 GT 0/1", "no <DEL> or <DUP>"),
     ],
 )
 def test_a_bad_vcf_is_refused(tmp_path, record, cause):
@@ -285,5 +299,5 @@ def test_a_spreadsheets_totals_are_no_call(tmp_path, caplog, lines):
 
 
 def test_a_summary_is_never_a_contig(tmp_path):
-    with pytest.raises(InputError, match="'Total' is not the name of a contig"):
+    with pytest.raises(InputError, match="'Total' is a summary, not a contig"):
         read_calls([write(tmp_path / "a.tsv", HEADER, "S Total 10 20 DEL")])

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.cnv.test_depth import rows_of
-from varhone.cnv import depth_rows
 from varhone.cnv.depth_files import load_depth
-from varhone.cnv.depth_parsing import plain_rows
+from varhone.cnv.depth_tables import rows as depth_rows
+from varhone.cnv.depth_tables.parsing import plain_rows
 from varhone.cnv.targets import read_targets
 from varhone.errors import InputError
 from varhone.tables import SEPARATORS, Table
@@ -101,7 +101,7 @@ def test_a_matrix_however_it_was_saved(write, monkeypatch, form, cells):
         ("12 16", "NA 16", "line 3: has no proper"),
         ("12 16", "12.5 16", "line 3: has no proper"),
         ("12 16", "10 12", "line 2: gives a target that another line gives"),
-        ("|10 0", "|Total 0", "line 4: 'Total' is a summary"),
+        ("|10 0", "|Total 0", "line 4: 'Total' is a summary, not a contig"),
         ("0.25", "25", "gc"),
         ("A.1", "NA", "names sample 'NA' 2 times"),
         ("chrom", "##varhone_depth_format=2|chrom", "format 2, and this varhone reads format 1"),

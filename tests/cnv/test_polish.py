@@ -14,7 +14,7 @@ from varhone.cnv.cohort import Cohort
 from varhone.cnv.depth_files import load_depth
 from varhone.cnv.depth_matrix import write_matrix
 from varhone.cnv.levels import levels_of
-from varhone.cnv.ploidy import guess_build
+from varhone.cnv.ploidy import proved_build
 from varhone.models.file import SHORT_READ_MODEL
 from varhone.synth.cohorts import write_calls
 from varhone.synth.simulate import simulate_sample
@@ -161,8 +161,8 @@ def test_too_few_targets_or_reads_are_not_assessable(lab, tmp_path):
 
 
 def test_the_build_follows_from_targets_past_a_contigs_end(lab):
-    assert guess_build(lab.targets) == "GRCh37"
-    assert guess_build(replace(lab.targets, ends=lab.targets.ends + 153_000_000)) == "GRCh38"
+    assert proved_build(lab.targets) is None
+    assert proved_build(replace(lab.targets, ends=lab.targets.ends + 153_000_000)) == "GRCh38"
 
 
 def test_two_capture_kits_in_one_cohort(lab):

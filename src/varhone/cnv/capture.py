@@ -1,6 +1,7 @@
 """Finding an exome's targets among genome-wide windows, most of which hold only stray reads."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,7 +31,7 @@ def captured(cohort: Cohort, panel: Targets | None = None) -> Cohort:
     if not 0 < len(rows) < len(targets) / 2:
         return cohort
     _log.info("took the %d best covered of %d windows as the captured ones", len(rows), len(targets))
-    return Cohort(targets.only(rows), cohort.samples, cohort.depth[:, rows], cohort.measure)
+    return replace(cohort, targets=targets.only(rows), depth=cohort.depth[:, rows])
 
 
 def _are_windows(targets: Targets) -> bool:

@@ -47,6 +47,15 @@ class Targets:
         contigs = [name for name, count in zip(self.contigs, np.diff(firsts), strict=True) if count]
         return Targets(contigs, np.unique(firsts), self.starts[rows], self.ends[rows], self.gc[rows])
 
+    def are_in_order(self) -> bool:
+        """Whether they keep the promises above, as those from a stored file may not."""
+        sizes, keys = np.diff(self.firsts), set(map(contig_key, self.contigs))
+        if len(keys) != len(sizes) or (sizes <= 0).any() or self.firsts[0] or self.firsts[-1] != len(self):
+            return False
+        ascends = self.starts[1:] >= self.starts[:-1]
+        ascends[self.firsts[1:-1] - 1] = True
+        return bool(ascends.all() and ((self.starts >= 0) & (self.starts < self.ends)).all())
+
     def overlap(self) -> bool:
         """Whether any two share a base."""
         overlaps = self.starts[1:] < self.ends[:-1]
@@ -72,6 +81,8 @@ class Cohort:
     """None where the files do not say."""
     aliases: dict[str, set[str]] = field(default_factory=dict)
     """Other names that a sample named after its file may go by."""
+    min_mapq: int | None = None
+    """Of the reads that were counted, where that is known."""
 
     def renamed_for(self, wanted: Collection[str]) -> "Cohort":
         """Each sample whose own name is not wanted, under an alias that is, if that is no other sample's."""

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from varhone.cnv.capture import captured
 from varhone.cnv.cohort import Cohort
-from varhone.cnv.depth_files import target_difference
-from varhone.cnv.levels import Levels, Panel, levels_of, report_sexes
-from varhone.cnv.measures import MEASURES
+from varhone.cnv.levels import Levels, Panel, levels_of, report_sexes, settled_build
+from varhone.cnv.measures import measured_otherwise
 from varhone.cnv.ploidy import choose_build
+from varhone.cnv.targets import log_respelling, target_difference
 from varhone.errors import InputError
 from varhone.files import PathArg
 
@@ -27,7 +27,7 @@ def comparable(
         # GC comes from the panel, so that verdicts do not depend on whether a FASTA was given.
         levels = levels_of(replace(on_target, targets=saved.targets), saved.build, saved, sex)
     else:
-        levels = levels_of(on_target, choose_build(build, cohort.targets), sex=sex)
+        levels = levels_of(on_target, settled_build(build, cohort.targets, on_target), sex=sex)
     report_sexes(levels)
     return levels
 
@@ -42,9 +42,10 @@ def require_references(levels: Levels, depth: PathArg) -> None:
 def _check_panel(cohort: Cohort, panel: Panel, build: str, panel_path: PathArg, depth_path: PathArg) -> None:
     if build != panel.build:
         raise InputError(panel_path, f"was made for {panel.build}", f"make it again with --build {build}")
-    if cohort.measure and panel.measure and cohort.measure != panel.measure:
-        cause = f"holds {MEASURES[cohort.measure]}, but {panel_path} was made from {MEASURES[panel.measure]}"
+    if unlike := measured_otherwise(cohort, panel):
+        cause = f"holds {unlike[0]}, but {panel_path} was made from {unlike[1]}"
         raise InputError(depth_path, cause, "measure the sample as the panel's samples were measured")
     if difference := target_difference(cohort.targets, panel.targets):
         cause = f"its targets differ from those of {panel_path} ({difference})"
         raise InputError(depth_path, cause, "measure depth on the targets that the panel was made with")
+    log_respelling(depth_path, cohort.targets.contigs, panel.targets, panel_path)

@@ -5,11 +5,13 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple, get_args
 
 from varhone.cnv.cohort import Cohort
 from varhone.cnv.measures import Measure
 from varhone.errors import InputError
 from varhone.files import PathArg, staged
+from varhone.tables import escaped
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "varhone_depth_format"
@@ -28,7 +30,7 @@ def write_matrix(output: Path, cohort: Cohort, measure: Measure, min_mapq: int) 
         packed = gzip.GzipFile("", "wb", 3, raw, mtime=0) if compressed else raw
         with io.TextIOWrapper(packed, "utf-8", newline="") as text:
             text.writelines(f"##{key}={value}\n" for key, value in notes.items())
-            text.write("\t".join(["chrom", "start", "end", "gc", *cohort.samples]) + "\n")
+            text.write("\t".join(["chrom", "start", "end", "gc", *map(escaped, cohort.samples)]) + "\n")
             text.writelines(_rows(cohort, "%.0f" if measure == "reads" else "%.6g"))
 
 
@@ -43,10 +45,22 @@ def _rows(cohort: Cohort, number: str) -> Iterator[str]:
             yield "".join(contig + (layout % row).replace("nan", "NA") for row in cells)
 
 
-def stated_measure(path: PathArg, preamble: Iterable[str]) -> Measure | None:
-    """What the lines above a matrix say it holds. Refuses another version; other matrices say nothing."""
+class Notes(NamedTuple):
+    """What the lines above a matrix say of it. Those of others say nothing."""
+
+    is_ours: bool
+    measure: Measure | None
+    min_mapq: int | None
+
+
+def read_notes(path: PathArg, preamble: Iterable[str]) -> Notes:
+    """Refuses another version."""
     notes = {note[1]: note[2] for line in preamble if (note := re.match(r'"?##(\w+)=([\w.]*)', line))}
     if notes.get(_VERSION_KEY, str(FORMAT_VERSION)) != str(FORMAT_VERSION):
-        cause = f"is in depth format {notes[_VERSION_KEY]}, and this varhone reads format {FORMAT_VERSION}"
+        cause = (
+            f"is in depth format {notes[_VERSION_KEY][:20]}, and this varhone reads format {FORMAT_VERSION}"
+        )
         raise InputError(path, cause, "upgrade varhone, or run `varhone cnv depth` again")
-    return "reads" if notes.get("measure") == "reads" else "mean" if notes.get("measure") == "mean" else None
+    measure = next((one for one in get_args(Measure) if one == notes.get("measure")), None)
+    min_mapq = int(notes["min_mapq"]) if re.fullmatch("[0-9]{1,3}", notes.get("min_mapq", "")) else None
+    return Notes(_VERSION_KEY in notes, measure, min_mapq)

@@ -10,6 +10,7 @@ from varhone.cnv.calls import Verdict
 from varhone.cnv.targets import build_targets
 from varhone.files import PathArg, numbered_lines
 from varhone.genome.regions import bed_lines
+from varhone.tables import SEPARATORS, split_row
 
 _EXON = re.compile(r"(?<![a-z0-9])(?:exon|ex)[ _.-]?(\d+)(?![a-z0-9])", re.IGNORECASE)
 _NO_GENE = re.compile(r"[-+.\d]*|NA|[\w.]+:\d+-\d+|(N[MR]_|X[MR]_|ENST|CCDS)\d.*", re.IGNORECASE)
@@ -75,12 +76,18 @@ def _span(numbers: list[int]) -> str:
     return f"{min(numbers)}-{max(numbers)}" if min(numbers) < max(numbers) else str(numbers[0])
 
 
+def _fourth_cell(line: str) -> str:
+    if "\t" in line:
+        return "".join(line.split("\t", 4)[3:4]).strip(' "')
+    rows = (split_row(line, separator) for separator in SEPARATORS)
+    return next((cells[3] for cells in rows if cells[3:] and cells[2].isdecimal()), "")
+
+
 def read_genes(bed: PathArg | None) -> Genes | None:
     """None unless the file names genes."""
     if bed is None:
         return None
-    cells = ((number, line.split("\t" if "\t" in line else None, 4)) for number, line in numbered_lines(bed))
-    names = {number: fields[3].strip(' "') for number, fields in cells if len(fields) > 3}
+    names = {number: name for number, line in numbered_lines(bed) if (name := _fourth_cell(line))}
     lines = bed_lines(bed) if names else ()
     rows = [(contig, start, end, names[number]) for number, contig, start, end in lines if number in names]
     return (Genes(rows) or None) if rows else None

@@ -8,13 +8,16 @@ import numpy as np
 
 from varhone.cnv.cohort import Cohort, Targets
 from varhone.cnv.measures import Measure
-from varhone.cnv.ploidy import FEMALE, MALE, normal_copies
-from varhone.cnv.sexing import infer_sexes, read_sexes
+from varhone.cnv.ploidy import FEMALE, MALE, SEX_NAMES, USUAL_BUILD, choose_build, normal_copies, proved_build
+from varhone.cnv.sex_table import read_sexes
+from varhone.cnv.sexing import infer_sexes
 from varhone.files import PathArg
+from varhone.genome.sex import PARS
 
 _log = logging.getLogger(__name__)
 _LEAST_COVERED = 0.3
 """A sample with depth on fewer of the targets than this has failed."""
+_LONGEST_USUAL_CNV = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -27,13 +30,15 @@ class Panel:
     """float32, by target and sample."""
     sexes: np.ndarray
     measure: Measure | None
+    min_mapq: int | None
 
 
 @dataclass(frozen=True)
 class Levels:
     """Of the cohort's samples and then the panel's. Worked out on request: a cohort may fit in memory once.
 
-    A level is float32, and NaN where unknown, on Y in a female, and all over a failed sample.
+    A level is float32, and NaN where unknown, on Y in a female, and all over a failed sample. So it is on
+    the mitochondrion, which has no normal copy number.
     """
 
     cohort: Cohort
@@ -43,16 +48,20 @@ class Levels:
     """The normal number, by sex and target."""
     sexes: np.ndarray
     guessed_sexes: int
+    contradicted: list[int]
+    """The samples whose Y says otherwise than the table of sexes."""
     panel: Panel | None
 
     @cached_property
     def _to_two_copies(self) -> np.ndarray:
-        return (2 / np.where(self.copies, self.copies, np.nan)).astype(np.float32)
+        factors = (2 / np.where(self.copies, self.copies, np.nan)).astype(np.float32)
+        factors[:, self.cohort.targets.on("MT")] = np.nan
+        return factors
 
     def on(self, rows: np.ndarray) -> np.ndarray:
         """By target and sample, for all samples."""
         values = self.cohort.depth.T[rows] / self.typical
-        sexed = np.flatnonzero(self.copies[MALE, rows] != 2)
+        sexed = np.flatnonzero(self._to_two_copies[MALE, rows] != 1)
         values[sexed] *= self._to_two_copies[self.sexes[: len(self.typical)], rows[sexed, None]]
         return np.hstack([values, self.panel.values[rows]]) if self.panel else values
 
@@ -98,8 +107,40 @@ def levels_of(cohort: Cohort, build: str, panel: Panel | None = None, sex: PathA
         scaled = np.hstack([scaled, panel.values[rows] * copies[:, rows][panel.sexes].T / 2])
         given = np.append(given, panel.sexes)
     is_x = copies[FEMALE, rows] == 2
-    sexes, guessed = infer_sexes(scaled[is_x], scaled[~is_x], given)
-    return Levels(cohort, typical, copies, sexes, int(guessed.sum()), panel)
+    places, half = cohort.targets.starts[rows[is_x]], int(is_x.sum()) // 2
+    is_narrow = bool((places[half:] - places[: len(places) - half] < _LONGEST_USUAL_CNV).any())
+    sexes, guessed, contradicted = infer_sexes(scaled[is_x], scaled[~is_x], given, is_narrow)
+    contradicted = np.flatnonzero(contradicted[: len(typical)])
+    return Levels(cohort, typical, copies, sexes, int(guessed.sum()), contradicted.tolist(), panel)
+
+
+def settled_build(build: str | None, targets: Targets, cohort: Cohort) -> str:
+    """The one named, or proved by all the `targets`, or else shown by the `cohort`'s depth on some of them.
+
+    GRCh38's F8 lies in GRCh37's PAR2, and GRCh37's SRY in GRCh38's PAR1, so a gene panel needs the right one.
+    """
+    if build or proved_build(targets):
+        return choose_build(build, targets)
+    copies = {name: normal_copies(cohort.targets, name) for name in PARS}
+    rows = np.flatnonzero((copies["GRCh37"] != copies["GRCh38"]).any(0))
+    if not len(rows):
+        return USUAL_BUILD
+    levels = levels_of(cohort, USUAL_BUILD)
+    groups = [np.flatnonzero((levels.sexes == sex) & (levels.typical > 0)) for sex in (FEMALE, MALE)]
+    if not all(map(len, groups)):
+        _log.warning(
+            "warning: the build is taken to be %s, which decides whether %d targets are pseudoautosomal; "
+            "give --build", USUAL_BUILD, len(rows),
+        )  # fmt: skip
+        return USUAL_BUILD
+    female, male = (np.median(cohort.depth[own[:, None], rows].T / levels.typical[own], 1) for own in groups)
+    misfits = {
+        name: np.nansum(abs(female * own[MALE, rows] - male * own[FEMALE, rows]) / own[:, rows].sum(0))
+        for name, own in copies.items()
+    }
+    build = min(misfits, key=misfits.__getitem__)
+    _log.info("took the build as %s, from the depth of each sex near the pseudoautosomal regions", build)
+    return build
 
 
 def report_sexes(levels: Levels) -> None:
@@ -110,3 +151,8 @@ def report_sexes(levels: Levels) -> None:
         _log.info("took %d samples as female and %d as male", count - males, males)
     if levels.guessed_sexes:
         _log.warning("warning: the sex of %d samples is only a guess; give --sex", levels.guessed_sexes)
+    for sample in levels.contradicted:
+        _log.warning(
+            "warning: %s is judged as %s, as --sex says, but its depth on Y says otherwise; is it mixed up?",
+            levels.cohort.samples[sample], SEX_NAMES[levels.sexes[sample]],
+        )  # fmt: skip

@@ -39,18 +39,22 @@ def _leaders_on_contig(verdicts: Sequence[Verdict]) -> list[int]:
         for row, size in enumerate(sizes)
     ]
     chosen = np.full(len(verdicts), -1)
-    for row in np.lexsort((-strengths, is_part)):
+    # Of calls with the same evidence the tightest leads, and of those with none the widest.
+    for row in np.lexsort((starts, np.where(sizes, ends - starts, starts - ends), -strengths, is_part)):
         if chosen[row] < 0:
             chosen[touching(row) & (chosen < 0)] = chosen[row] = row
     return chosen.tolist()
 
 
 def merged(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """One verdict for each event, whose `caller` names all that called it. Rejected calls merge apart."""
+    """One verdict for each event, whose `caller` names all that called it.
+
+    Rejected calls merge apart, and so do those that could not be assessed.
+    """
     groups = defaultdict(list)
     for row, verdict in enumerate(verdicts):
         rejected_kind = verdict.original.kind if verdict.call == NO_CALL else None
-        groups[verdict.original.sample, verdict.call, rejected_kind].append(row)
+        groups[verdict.original.sample, verdict.call, rejected_kind, verdict.probability is None].append(row)
     sources = defaultdict(set)
     for rows in groups.values():
         for row, leader in zip(rows, leaders([verdicts[row] for row in rows]), strict=True):

@@ -6,8 +6,9 @@ from varhone.cnv.cohort import Targets
 from varhone.errors import require_choice
 from varhone.genome.sex import PARS, in_par
 
-FEMALE, MALE = 0, 1
+FEMALE, MALE, UNKNOWN = 0, 1, -1
 SEX_NAMES = ("female", "male")
+USUAL_BUILD = "GRCh37"
 # Each of these contigs is longer in one build; a target past the shorter length proves that build.
 _ONLY_IN = {
     "GRCh38": {
@@ -22,19 +23,19 @@ _ONLY_IN = {
 }
 
 
-def guess_build(targets: Targets) -> str:
-    """GRCh37 unless the targets prove otherwise; any whole exome proves one or the other."""
+def proved_build(targets: Targets) -> str | None:
+    """Any whole exome proves one or the other; a gene panel may not."""
     for build, lengths in _ONLY_IN.items():
         if any(
             targets.ends[targets.on(contig)].max(initial=0) > length for contig, length in lengths.items()
         ):
             return build
-    return "GRCh37"
+    return None
 
 
 def choose_build(build: str | None, targets: Targets) -> str:
     if build is None:
-        return guess_build(targets)
+        return proved_build(targets) or USUAL_BUILD
     names = {**{name.lower(): name for name in PARS}, "hg19": "GRCh37", "hg38": "GRCh38"}
     require_choice("build", build.lower(), names)
     return names[build.lower()]

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from varhone.cnv.cohort import Cohort, Targets
-from varhone.cnv.depth_rows import Block
+from varhone.cnv.depth_tables.rows import Block, require_samples
 from varhone.cnv.measures import Measure
 from varhone.cnv.targets import LONGEST_CONTIG
 
@@ -52,7 +53,7 @@ class Projector:
         gc = self.targets.gc.copy()
         gc[kept] = theirs.gc[copied]
         if len(kept) == len(theirs) == len(self.targets) and np.array_equal(copied, kept):
-            return Cohort(replace(self.targets, gc=gc), cohort.samples, cohort.depth)
+            return replace(cohort, targets=replace(self.targets, gc=gc))
         rows, targets, bases = (column[~np.isin(targets, kept)] for column in (rows, targets, bases))
         weights = bases * (self._lengths[targets] / lengths[rows] if measure == "reads" else 1)
         depth = np.empty((len(cohort.samples), len(self.targets)), np.float32)
@@ -61,9 +62,9 @@ class Projector:
             sums = self._total(targets, np.nan_to_num(values) * weights)
             ours[:] = self._average(sums, self._total(targets, bases * ~np.isnan(values)))
             ours[kept] = given[copied]
-        return Cohort(replace(self.targets, gc=gc), cohort.samples, depth)
+        return replace(cohort, targets=replace(self.targets, gc=gc), depth=depth)
 
-    def project_bases(self, blocks: Iterable[Block], omits_zeros: bool) -> Cohort:
+    def project_bases(self, path: Path, blocks: Iterable[Block], omits_zeros: bool) -> Cohort:
         """Mean depths from one-sample blocks, which are too many to hold. A contig never named has none."""
         totals: dict[str, np.ndarray] = {}
         named: set[int] = set()
@@ -74,6 +75,7 @@ class Projector:
             rows, targets, bases = self._overlaps(origins + block.starts, origins + block.ends)
             values = block.values[rows, 0]
             if block.samples[0] not in totals:
+                require_samples(path, len(totals) + 1)
                 totals[block.samples[0]] = np.zeros((2, len(self.targets)))
             sums, covered = totals[block.samples[0]]
             np.add.at(sums, targets, np.nan_to_num(values) * bases)

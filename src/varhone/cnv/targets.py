@@ -1,7 +1,8 @@
 """Making Targets from rows, a BED file or windows, and fitting them to a genome."""
 
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,13 +12,23 @@ from varhone.cnv.cohort import Targets
 from varhone.errors import InputError, require_range
 from varhone.files import PathArg
 from varhone.genome.bases import A, C, G, T
-from varhone.genome.contigs import contig_key
+from varhone.genome.contigs import Contigs, contig_key
 from varhone.genome.reference import Reference
-from varhone.genome.regions import bed_lines
+from varhone.genome.regions import MOST_REGION_LINES, bed_lines
+from varhone.tables import MISSING, is_summary, require_lines
 
 LONGEST_CONTIG = 1 << 36
-MOST_WINDOWS = 1 << 25
+MOST_TARGETS = 1 << 25
 _log = logging.getLogger(__name__)
+
+
+def contig_name(text: str) -> str:
+    """From a cell, or ValueError. pandas writes contig 2 as 2.0 once its column has held a gap."""
+    if text.upper() in MISSING or not re.fullmatch(r"[!-~]+", text) or text[0] == "#":
+        raise ValueError(f"{text[:40]!r} is not the name of a contig")
+    if is_summary(text):
+        raise ValueError(f"{text[:40]!r} is a summary, not a contig")
+    return text.removesuffix(".0") if text[:-2].isdecimal() else text
 
 
 def build_targets(
@@ -58,17 +69,41 @@ def united(ours: Targets, theirs: Targets) -> tuple[Targets, np.ndarray, np.ndar
     return both, rows[: len(ours)], rows[len(ours) :]
 
 
-def _karyotype_order(key: str) -> tuple[int, int, str]:
-    return (0, int(key), key) if key.isdecimal() else (1 if key in ("X", "Y") else 2, 0, key)
+def target_difference(ours: Targets, theirs: Targets) -> str:
+    if len(ours) != len(theirs):
+        return f"{len(theirs)} of them, not {len(ours)}"
+    keys = [list(map(contig_key, one.contigs)) for one in (ours, theirs)]
+    if keys[0] != keys[1] or not np.array_equal(ours.firsts, theirs.firsts):
+        return "on other contigs"
+    for row in np.flatnonzero((ours.starts != theirs.starts) | (ours.ends != theirs.ends))[:1]:
+        contig = ours.contig_of(row)
+        return f"{contig}:{theirs.starts[row]}-{theirs.ends[row]}, not {ours.starts[row]}-{ours.ends[row]}"
+    return ""
+
+
+def log_respelling(path: PathArg, contigs: Iterable[str], targets: Targets, owner: PathArg) -> None:
+    """Tell of the first of the `contigs` of `path` that is matched to one that `owner` spells otherwise."""
+    for contig in contigs:
+        if (rows := targets.on(contig)) and (name := targets.contig_of(rows[0])) != contig:
+            _log.info("%s: its %s is the %s of %s, and so on", path, contig, name, owner)
+            return
+
+
+def _karyotype_order(key: str) -> tuple[int, float, str]:
+    return (0, float(key), key) if key.isdecimal() else (1 if key in ("X", "Y") else 2, 0, key)
 
 
 def bed_rows(path: PathArg) -> tuple[list[str], np.ndarray, np.ndarray]:
     """Contigs, starts and ends, in the file's order."""
-    contigs, starts, ends = [], [], []
+    require_lines(path, MOST_REGION_LINES, "a file of targets")
+    contigs, starts, ends, names = [], [], [], dict[str, str]()
     for number, contig, start, end in bed_lines(path):
         if end >= LONGEST_CONTIG:
             raise InputError(f"{path}, line {number}", f"end {end} is beyond any contig", "mend the line")
-        contigs.append(contig)
+        try:
+            contigs.append(names.get(contig) or names.setdefault(contig, contig_name(contig)))
+        except ValueError as fault:
+            raise InputError(f"{path}, line {number}", str(fault), "mend or remove the line") from None
         starts.append(start)
         ends.append(end)
     if starts == ends:
@@ -85,7 +120,7 @@ def read_targets(path: PathArg) -> Targets:
 
 def tile(lengths: dict[str, int], window: int) -> Targets:
     """Windows from the start of every contig; the last of each may be shorter."""
-    require_range("window", window, sum(lengths.values()) // MOST_WINDOWS + 1, LONGEST_CONTIG)
+    require_range("window", window, sum(lengths.values()) // MOST_TARGETS + 1, LONGEST_CONTIG)
     contigs = sorted(lengths, key=lambda contig: _karyotype_order(contig_key(contig)))
     starts = [np.arange(0, lengths[contig], window) for contig in contigs]
     ends = [np.minimum(own + window, lengths[contig]) for contig, own in zip(contigs, starts, strict=True)]
@@ -95,16 +130,13 @@ def tile(lengths: dict[str, int], window: int) -> Targets:
 
 def contig_names(targets: Targets, lengths: dict[str, int], path: Path) -> dict[str, str]:
     """What a file calls each of the targets' contigs that it has. Refuses a file of another genome."""
-    by_key = {contig_key(name): name for name in lengths}
-    found = {
-        contig: contig if contig in lengths else by_key.get(contig_key(contig)) for contig in targets.contigs
-    }
+    theirs = Contigs(path, lengths)
+    found = {contig: theirs.name_for(contig, "the targets") for contig in targets.contigs}
     names = {contig: name for contig, name in found.items() if name}
     remedy = "use targets, reads and a reference of one genome build"
     if missing := [contig for contig in found if contig not in names]:
         count = sum(len(targets.on(contig)) for contig in missing)
-        ours, theirs = ", ".join(missing[:3]), ", ".join(list(lengths)[:3])
-        cause = f"lacks the contigs of {count} targets ({ours}; it has {theirs})"
+        cause = f"lacks the contigs of {count} targets ({', '.join(missing[:3])}; it has {theirs.examples})"
         if not names:
             raise InputError(path, cause, remedy)
         _log.warning("%s: %s", path, cause)
@@ -113,8 +145,6 @@ def contig_names(targets: Targets, lengths: dict[str, int], path: Path) -> dict[
             raise InputError(
                 path, f"{name} has {lengths[name]} bases, but a target starts at {start}", remedy
             )
-    if renamed := next((pair for pair in names.items() if pair[0] != pair[1]), None):
-        _log.info("%s: the targets' %s is its %s, and so on", path, *renamed)
     return names
 
 

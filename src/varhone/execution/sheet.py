@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from varhone.errors import InputError
 from varhone.files import PathArg, input_file
-from varhone.tables import plain_title, split_row
+from varhone.tables import MISSING, columns_of, open_table, plain_title, require_lines, split_row
 
+MOST_LINES = 100_000
 _SEPARATORS = ("\t", ",", ";")
 """Not the space, which paths and title lines hold."""
 _ALIGNMENTS = re.compile(r"\.(bam|cram)\b", re.IGNORECASE)
@@ -51,17 +52,25 @@ _SAMPLE = Column("sample", ("sample id", "sample name", "samples", "name", "id")
 def read_sheet(path: PathArg, columns: Sequence[Column]) -> list[Entry]:
     """The samples in order, each with the files in `columns`. Relative paths start at the sheet's folder."""
     sheet, columns = input_file(path), [_SAMPLE, *columns]
-    lines = _lines(sheet)
-    header_number, separator, header = _header(sheet, lines, columns)
-    places = _places(header, columns)
+    require_lines(sheet, MOST_LINES, "a sample sheet")
+    titles = {column.name: [*map(plain_title, (column.name, *column.synonyms))] for column in columns}
+    required = [column.name for column in columns if column.required]
+    table = open_table(
+        sheet,
+        lambda header: columns_of(header, titles).keys() >= set(required),
+        _SEPARATORS,
+        is_row=lambda cells, _: any(map(_ALIGNMENTS.search, cells)),  # a title names no alignments
+    )
+    if table is None:
+        cause = f"has no header line with the columns {', '.join(required)}"
+        raise InputError(sheet, cause, "add one, separated by tabs, commas or semicolons as the rows are")
+    header, places = table.header, table.require_distinct(sheet, columns_of(table.header, titles))
     entries: dict[str, Entry] = {}
-    for number, line in enumerate(lines, 1):
-        cells, source = split_row(line, separator), f"{sheet}, line {number}"
-        # A title names no alignments, but a row that `sort` left above the header does.
-        is_title = number < header_number and not _ALIGNMENTS.search(line)
-        if is_title or cells == header or not any(cells):
+    for number, line in table.lines:
+        cells, source = split_row(line, table.separator), f"{sheet}, line {number}"
+        if cells == header or not any(cells):
             continue
-        if _places(cells, columns).keys() >= places.keys():
+        if columns_of(cells, titles).keys() >= places.keys():
             raise InputError(source, "is a second header, unlike the first", "give all rows the same columns")
         if cells[0].startswith("#"):
             if _ALIGNMENTS.search(line):
@@ -75,39 +84,6 @@ def read_sheet(path: PathArg, columns: Sequence[Column]) -> list[Entry]:
     if not entries:
         raise InputError(sheet, "lists no samples", "add a row for each sample under the header")
     return list(entries.values())
-
-
-def _lines(sheet: Path) -> list[str]:
-    """Unstripped: losing the tab after an empty first cell would move every file one column left."""
-    try:
-        return sheet.read_text("utf-8-sig").split("\n")
-    except UnicodeDecodeError:
-        raise InputError(sheet, "not UTF-8 text", "save it as CSV UTF-8") from None
-
-
-def _header(sheet: Path, lines: list[str], columns: list[Column]) -> tuple[int, str, list[str]]:
-    """The line number, separator and titles of the first line that has every required column."""
-    required = [column.name for column in columns if column.required]
-    for number, line in enumerate(lines, 1):
-        for separator in _SEPARATORS:
-            header = split_row(line, separator)
-            if (places := _places(header, columns)).keys() >= set(required):
-                titles = list(map(plain_title, header))
-                for at in (at for at in places.values() if titles.count(titles[at]) > 1):
-                    raise InputError(sheet, f"has two columns named {header[at]!r}", "remove or rename one")
-                return number, separator, header
-    cause = f"has no header line with the columns {', '.join(required)}"
-    raise InputError(sheet, cause, "add one, separated by tabs, commas or semicolons as the rows are")
-
-
-def _places(header: list[str], columns: list[Column]) -> dict[str, int]:
-    titles = list(map(plain_title, header))
-    return {
-        column.name: titles.index(title)
-        for column in columns
-        for title in map(plain_title, reversed((column.name, *column.synonyms)))
-        if title in titles
-    }
 
 
 def _check_unread(
@@ -129,10 +105,12 @@ def _entry(sheet: Path, source: str, row: dict[str, str], columns: list[Column])
     if not sample or not sample.isprintable():
         cause = f"sample {sample!r} holds an unprintable character" if sample else "names no sample"
         raise InputError(source, cause, "mend or remove the line")
+    if any("\0" in cell for cell in row.values()):
+        raise InputError(source, "holds a NUL character", "mend or remove the line")
     files = {
         name: sheet.parent / os.path.expanduser(cell)  # noqa: PTH111 (Path's raises for an unknown user)
         for name, cell in row.items()
-        if cell.upper() not in ("", ".", "-", "NA", "N/A", "#N/A", "NONE")
+        if cell.upper() not in (*MISSING, "-", "NONE")
     }
     for column in (column for column in columns[1:] if column.required and column.name not in files):
         raise InputError(source, f"gives no {column.name} for {sample!r}", "mend or remove the line")

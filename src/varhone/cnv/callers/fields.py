@@ -9,9 +9,8 @@ from varhone.cnv.calls import DEL, DUP, NO_CALL
 from varhone.errors import InputError
 from varhone.files import PathArg
 from varhone.genome.contigs import contig_key
-from varhone.tables import is_summary
+from varhone.tables import MISSING
 
-MISSING = ("", ".", "NA", "N/A", "NAN", "#N/A")
 KINDS = {
     **dict.fromkeys(("del", "deletion", "loss"), DEL),
     **dict.fromkeys(("dup", "duplication", "gain", "amp", "amplification"), DUP),
@@ -31,13 +30,6 @@ def located(path: PathArg, line: int) -> Iterator[str]:
         yield source
     except ValueError as fault:
         raise InputError(source, str(fault), "mend the line, or use the caller's own file") from None
-
-
-def contig_name(text: str) -> str:
-    """pandas writes contig 2 as 2.0 once its column has held a gap."""
-    if text.upper() in MISSING or not re.fullmatch(r"[!-~]+", text) or text[0] == "#" or is_summary(text):
-        raise ValueError(f"{text[:40]!r} is not the name of a contig")
-    return text.removesuffix(".0") if text[:-2].isdecimal() else text
 
 
 def position(name: str, text: str) -> int:

@@ -3,15 +3,18 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
-from varhone.cnv.callers.naming import samples_in_name, stem
 from varhone.cnv.callers.tabular import read_table
 from varhone.cnv.callers.vcf import is_vcf, read_vcf
 from varhone.cnv.calls import NO_CALL, CnvCall
+from varhone.cnv.sample_names import match_names, samples_in_name, stem
 from varhone.errors import InputError
 from varhone.files import PathArg
+from varhone.tables import require_lines
 
+MOST_CALLS = 3_000_000
 _log = logging.getLogger(__name__)
 _INDEXES = (".tbi", ".csi", ".idx")
 
@@ -40,33 +43,37 @@ def call_files(paths: Sequence[PathArg]) -> list[Path]:
     return list(files.values())
 
 
-def _under(path: Path) -> Iterator[Path]:
+def _under(path: Path, within: tuple[Path, ...] = ()) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
+    if path.resolve() in within:  # a link to a folder above
+        return
     for entry in sorted(path.iterdir()):
         if not entry.name.startswith(".") and entry.suffix not in _INDEXES:
-            yield from _under(entry)
+            yield from _under(entry, (*within, path.resolve()))
 
 
 def _read(paths: Sequence[PathArg], samples: Sequence[str], truth: bool) -> list[CnvCall]:
-    known = set(samples)
-    by_file = {
-        file: read_vcf(file, truth, known) if is_vcf(file) else read_table(file, truth)
-        for file in call_files(paths)
-    }
+    by_file, room = dict[Path, list[CnvCall]](), MOST_CALLS
+    for file in call_files(paths):
+        require_lines(file, MOST_CALLS, "a file of calls")
+        found = read_vcf(file, truth, samples) if is_vcf(file) else read_table(file, truth)
+        by_file[file] = list(islice(found, room + 1))
+        if (room := room - len(by_file[file])) < 0:
+            cause = f"brings the calls to over {MOST_CALLS:,}, the limit"
+            raise InputError(file, cause, "give the calls of fewer samples at a time")
     nameless = {file: calls[0].caller for file, calls in by_file.items() if any(not c.sample for c in calls)}
-    files_of = Counter(nameless.values())
-    for file, tool in nameless.items():
-        owner = _owner(file, samples, files_of[tool] == 1, truth)
-        by_file[file] = [call._replace(sample=call.sample or owner) for call in by_file[file]]
-    # ExomeDepth and CODEX name a sample after its file.
-    after_files = {f"{name}.bam": name for name in samples if f"{name}.bam" not in known}
-    return [
-        call._replace(sample=after_files[call.sample]) if call.sample in after_files else call
-        for calls in by_file.values()
-        for call in calls
-    ]
+    files_of, named = Counter(nameless.values()), list[CnvCall]()
+    for file, calls in by_file.items():
+        names = match_names(dict.fromkeys(call.sample for call in calls if call.sample), samples, file)
+        if file in nameless:
+            names[""] = _owner(file, samples, files_of[nameless[file]] == 1, truth)
+        renamed = {name: sample for name, sample in names.items() if name != sample}
+        named += (
+            call._replace(sample=renamed[call.sample]) if call.sample in renamed else call for call in calls
+        )
+    return named
 
 
 def _owner(file: Path, samples: Sequence[str], alone: bool, truth: bool) -> str:

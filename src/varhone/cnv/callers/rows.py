@@ -1,7 +1,6 @@
 """Recognising a table of calls, and reading its rows as named fields."""
 
 import logging
-import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -9,12 +8,18 @@ from typing import NamedTuple
 
 from varhone.cnv.callers.fields import KINDS, located
 from varhone.cnv.callers.layouts import TITLES, UNTITLED, Titled, Untitled
-from varhone.errors import InputError
 from varhone.files import numbered_lines
-from varhone.tables import SEPARATORS, is_summary, open_table, plain_title, split_row, unescaped
+from varhone.tables import (
+    SEPARATORS,
+    columns_of,
+    is_comment,
+    is_summary,
+    open_table,
+    plain_title,
+    split_row,
+    unescaped,
+)
 
-# A spreadsheet's #N/A or #REF! starts a damaged row, not a comment.
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|(track|browser)\s")
 _log = logging.getLogger(__name__)
 
 Row = tuple[int, dict[str, str]]
@@ -35,11 +40,7 @@ def titled_rows(path: Path, layouts: tuple[Titled, ...]) -> Rows | None:
     table = open_table(path, lambda header: _match(header, layouts) is not None)
     if table is None or (match := _match(table.header, layouts)) is None:
         return None
-    layout, columns = match
-    titles = [plain_title(title) for title in table.header]
-    for column in columns.values():
-        if titles.count(titles[column]) > 1:
-            raise InputError(path, f"has two columns named {table.header[column]!r}", "remove or rename one")
+    layout, columns, width = match[0], table.require_distinct(path, match[1]), len(table.header)
 
     def rows() -> Iterator[Row]:
         numbered = None
@@ -50,13 +51,13 @@ def titled_rows(path: Path, layouts: tuple[Titled, ...]) -> Rows | None:
             if cells == table.header or not (_has_content(line) or starts_with_name):
                 continue
             if numbered is None:  # R and pandas write row numbers under no title
-                numbered = len(cells) == len(titles) + 1 and cells[0].isdecimal() and cells[-1] != ""
+                numbered = len(cells) == width + 1 and cells[0].isdecimal() and cells[-1] != ""
             row = _named(cells[numbered:], columns)
             if _is_totals(path, number, cells, row):
                 continue
-            if any(cells[numbered + len(titles) :]):
+            if any(cells[numbered + width :]):
                 with located(path, number):
-                    raise ValueError(f"has {len(cells) - numbered} fields, but the header has {len(titles)}")
+                    raise ValueError(f"has {len(cells) - numbered} fields, but the header has {width}")
             yield number, row
 
     return Rows(layout, set(columns), rows())
@@ -76,7 +77,7 @@ def untitled_rows(path: Path) -> Rows | None:
 
 
 def _has_content(line: str) -> bool:
-    return not _COMMENT.match(line) and bool(line.strip('",; \t'))
+    return not is_comment(line) and bool(line.strip('",; \t'))
 
 
 def _is_totals(path: Path, number: int, cells: list[str], row: dict[str, str]) -> bool:
@@ -93,11 +94,10 @@ def _named(cells: list[str], columns: dict[str, int]) -> dict[str, str]:
 
 def _match(header: list[str], layouts: tuple[Titled, ...]) -> tuple[Titled, dict[str, int]] | None:
     """The first layout that fits, and the column of each of its fields."""
-    titles = [plain_title(title) for title in header]
+    titles = set(map(plain_title, header))
     for layout in layouts:
-        if layout.marks <= set(titles):
-            names = TITLES | {field: (title,) for field, title in layout.titles.items()}
-            columns = {f: titles.index(t) for f, known in names.items() for t in known[::-1] if t in titles}
+        if layout.marks <= titles:
+            columns = columns_of(header, TITLES | {field: (title,) for field, title in layout.titles.items()})
             if columns.keys() >= {"contig", "start", "end"}:
                 columns.pop("region", None)
             elif "region" not in columns:

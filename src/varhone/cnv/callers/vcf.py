@@ -2,19 +2,22 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import takewhile
+from itertools import compress, repeat, takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
 from varhone.cnv.callers import fields
 from varhone.cnv.calls import DEL, DUP, NO_CALL, CnvCall
+from varhone.cnv.sample_names import match_names
+from varhone.cnv.targets import contig_name
 from varhone.errors import InputError
 from varhone.files import numbered_lines
 
 _log = logging.getLogger(__name__)
 _ANY_KIND = "CNV"
-_SYMBOL = re.compile(r"<(DEL|DUP|CNV)(:.*)?>")
+_SYMBOL = re.compile(r"<(DEL|DUP|CNV(?!:TR))(:.*)?>")  # TR is a tandem repeat's length
 _HAPLOTYPE_COPIES = re.compile(r"<CN(\d+)>")
 
 
@@ -22,21 +25,22 @@ def is_vcf(path: Path) -> bool:
     return next(numbered_lines(path), (0, ""))[1].lstrip('"').startswith(("##fileformat=VCF", "#CHROM\tPOS"))
 
 
-def read_vcf(path: Path, truth: bool, samples: Collection[str]) -> list[CnvCall]:
+def read_vcf(path: Path, truth: bool, samples: Collection[str]) -> Iterator[CnvCall]:
     """A filtered record is still a call, but no truth. The sample is empty where the file names none.
 
     A population's truth set is read only for those of `samples` that it holds, if there are any.
     """
     wanted: dict[int, str] = {}
     tool, columns, records, others = "", None, 0, 0
-    calls: list[CnvCall] = []
+    cn_is_by_allele = False
     for number, line in numbered_lines(path):
         if line.startswith("##source=") and not tool:
             tool = line.removeprefix("##source=")
         elif line.startswith("#CHROM"):
             columns = line.split("\t")
-            wanted = dict(enumerate(columns[9:], 9))
-            wanted = {i: name for i, name in wanted.items() if truth and name in samples} or wanted
+            wanted = _samples(path, columns, samples if truth else ())
+        elif line.startswith("##INFO=<ID=CN,Number=A"):  # as since VCF 4.4
+            cn_is_by_allele = True
         elif not line.lstrip('"').startswith("#"):
             with fields.located(path, number) as source:
                 cells = line.split("\t")
@@ -44,19 +48,29 @@ def read_vcf(path: Path, truth: bool, samples: Collection[str]) -> list[CnvCall]
                     raise ValueError("comes before the #CHROM line")
                 if len(cells) != max(len(columns), 8):
                     raise ValueError(f"has {len(cells)} tab-separated fields, not {max(len(columns), 8)}")
-                record = _Record(cells, tool, source)
+                record = _Record(cells, tool, source, cn_is_by_allele)
                 records += 1
                 if not record.is_copy_number:
                     others += 1
                 elif not truth or cells[6] in ("PASS", "."):
-                    calls += record.calls(wanted, truth)
+                    yield from record.calls(wanted, truth)
     if columns is None:
         raise InputError(path, "has no #CHROM line", "copy the whole VCF again")
     if others and others == records and not _declares(path, "##ALT=<ID=DEL", "##ALT=<ID=DUP"):
         raise InputError(path, "holds no <DEL> or <DUP> record", "give a VCF of copy-number variants")
     if others:
         _log.info("%s: %d records that are neither deletions nor duplications are left out", path, others)
-    return calls
+
+
+def _samples(path: Path, columns: list[str], wanted: Collection[str]) -> dict[int, str]:
+    """By column: the `wanted` ones, if the file has any of them."""
+    for name, count in Counter(columns[9:]).items():
+        if count > 1 or not name:
+            cause = f"names sample {name[:40]!r} {count} times" if name else "has a sample with no name"
+            raise InputError(path, cause, "give each sample one column, under its own name")
+    samples = dict(enumerate(columns[9:], 9))
+    matches = match_names(columns[9:], wanted, path)
+    return {column: matches[name] for column, name in samples.items() if name in matches} or samples
 
 
 def is_polished_vcf(path: Path) -> bool:
@@ -68,21 +82,32 @@ def _declares(path: Path, *starts: str) -> bool:
     return any(line.startswith(starts) for line in header)
 
 
-def _allele_kind(alt: str, svtype: str) -> str | None:
-    if match := _SYMBOL.fullmatch(alt.upper()):
-        return svtype if match[1] == _ANY_KIND and svtype in (DEL, DUP) else match[1]
-    if match := _HAPLOTYPE_COPIES.fullmatch(alt):
-        return fields.kind_of(int(match[1]), 1)
+def _allele_copies(alt: str, stated: str) -> float | None:
+    """On the haplotype that has this allele."""
+    match = _HAPLOTYPE_COPIES.fullmatch(alt)
+    return fields.number("CN", match[1] if match else stated)
+
+
+def _allele_kind(alt: str, svtype: str, copies: float | None) -> str | None:
+    match = _SYMBOL.fullmatch(alt.upper())
+    if match and match[1] != _ANY_KIND:
+        return match[1]
+    if copies is not None and (match or _HAPLOTYPE_COPIES.fullmatch(alt)):
+        return fields.kind_of(copies, 1)
+    if match:
+        return svtype if svtype in (DEL, DUP) else _ANY_KIND
     return svtype if svtype in (DEL, DUP) and alt.isalpha() else None
 
 
 class _Record:
-    def __init__(self, cells: list[str], tool: str, source: str) -> None:
+    def __init__(self, cells: list[str], tool: str, source: str, cn_is_by_allele: bool) -> None:
         self._cells, self._source = cells, source
-        self._contig, self._alts = cells[0], cells[4].split(",")
+        self._contig, self._alts = contig_name(cells[0]), cells[4].split(",")
         self._info = dict(item.partition("=")[::2] for item in cells[7].split(";"))
         self._keys = cells[8].split(":") if len(cells) > 8 else []
-        self._kinds = [_allele_kind(alt, self._info.get("SVTYPE", "")) for alt in self._alts]
+        stated = self._by_allele(self._info.pop("CN", "") if cn_is_by_allele else "")
+        self._counts = list(map(_allele_copies, self._alts, stated))
+        self._kinds = list(map(_allele_kind, self._alts, repeat(self._info.get("SVTYPE", "")), self._counts))
         self._is_gcnv = cells[2].startswith(f"CNV_{cells[0]}_{cells[1]}_")
         self._tool = "GATK gCNV" if self._is_gcnv else unquote(self._info.get("CALLER", "")) or tool
         self._neutral = self._alts == ["."] and "CN" in self._keys
@@ -103,10 +128,17 @@ class _Record:
             if (state := states[text]) and (truth or state[0] != NO_CALL):
                 yield CnvCall(sample, self._contig, *span, *state, self._tool, self._source)
 
+    def _by_allele(self, text: str) -> list[str]:
+        values = text.split(",")
+        return values if len(values) == len(self._alts) else values[:1] * len(self._alts)
+
     def _span(self) -> tuple[int, int]:
         start, ref = fields.position("POS", self._cells[1]), self._cells[3]
-        stated = self._info.get("SVLEN", ".").split(",")[0].lstrip("-")
-        length = None if stated == "." else fields.position("SVLEN", stated)
+        stated = compress(self._by_allele(self._info.get("SVLEN", ".")), self._kinds)
+        lengths = {fields.position("SVLEN", text.lstrip("-")) for text in stated if text != "."}
+        if len(lengths) > 1:
+            raise ValueError("has alleles of different lengths, which need a record each")
+        length = lengths.pop() if lengths else None
         if "END" in self._info:
             end = fields.position("END", self._info["END"])
         elif length is None and not (ref.isalpha() and len(ref) > 1):
@@ -121,7 +153,7 @@ class _Record:
         """One sample's kind and copy number; None if the record says nothing of it."""
         values = dict(zip(self._keys, column.split(":"), strict=False))
         alone = len(self._cells) <= 10
-        genotype = re.split("[/|]", values.get("GT", "."))
+        genotype = re.split("[/|]", values.get("GT", ".").lstrip("/|"))
         if not all(a == "." or (a.isdecimal() and int(a) <= len(self._alts)) for a in genotype):
             raise ValueError(f"genotype {values['GT'][:40]!r} does not fit ALT")
         alleles = [int(allele) for allele in genotype if allele != "."]
@@ -146,8 +178,7 @@ class _Record:
         if "natorRD" in self._info and alone:  # its CN is the depth itself for a duplication, not twice that
             return fields.cnvnator_copies(self._contig, self._info["natorRD"])
         copies = fields.number("CN", values.get("CN", self._info.get("CN", "") if alone else ""))
-        counts = [_HAPLOTYPE_COPIES.fullmatch(alt) for alt in self._alts]
-        if copies is None and alleles and all(counts):
-            each = [1, *(int(count[1]) for count in counts if count)]
-            return float(sum(each[allele] for allele in alleles))
+        counts = [self._counts[allele - 1] if allele else 1.0 for allele in alleles]
+        if copies is None and counts and None not in self._counts:
+            return sum(filter(None, counts), 0.0)
         return copies

@@ -14,7 +14,7 @@ import numpy as np
 from varhone.errors import InputError
 from varhone.files import PathArg, input_file, numbered_lines
 from varhone.genome.reference import Reference
-from varhone.genome.variants import Variant, line_variants
+from varhone.genome.variants import Variant, declared_lengths, line_variants
 from varhone.somatic.ensemble import somaticseq
 from varhone.somatic.ensemble.dialects import (
     BOTH,
@@ -36,7 +36,7 @@ from varhone.somatic.rules import ReadType
 _STATEMENT = np.dtype([("caller", "<u2"), ("verdict", "u1"), ("scores", "<f2", SCORES)])
 _PACKED = struct.Struct(f"<HB{SCORES}e")
 _LARGEST_SCORE = 60_000
-_CONTIG = re.compile(r"##contig=<ID=([^,>]+),(?:.*,)?length=(\d+)")
+MOST_CALLERS = 100
 
 
 @dataclass
@@ -56,6 +56,7 @@ class _Vcf(NamedTuple):
     path: Path
     dialect: Dialect
     kinds: frozenset[bool] | None
+    lengths: dict[str, int]
 
 
 class OtherCalls:
@@ -65,7 +66,7 @@ class OtherCalls:
         self.callers: list[Caller] = []
         self.statements, self.table = AlleleIndex(_STATEMENT), AlleleIndex(somaticseq.CHANNEL_ROW)
         files = sorted({file.resolve(): file for file in map(input_file, paths)}.values())
-        tables = [file for file in files if somaticseq.is_heading(next(numbered_lines(file), (0, ""))[1])]
+        tables = [file for file in files if somaticseq.is_table(file)]
         vcfs = [_inspected(file, reference) for file in files if file not in tables]
         self._given = bool(files)
         for vcf in sorted(vcfs, key=lambda vcf: DIALECTS.index(vcf.dialect)):
@@ -79,9 +80,12 @@ class OtherCalls:
     def __bool__(self) -> bool:
         return self._given
 
-    def _number_of(self, name: str, dialect: Dialect) -> int:
+    def _number_of(self, name: str, dialect: Dialect, file: Path) -> int:
         names = [caller.name for caller in self.callers]
         if name not in names:
+            if len(names) == MOST_CALLERS:
+                cause = f"brings the callers to over {MOST_CALLERS}, the limit"
+                raise InputError(file, cause, "concatenate the VCFs of each caller that is not known by name")
             self.callers.append(Caller(name, dialect))
         return [*names, name].index(name)
 
@@ -97,8 +101,8 @@ class OtherCalls:
         self.statements.add(allele, _PACKED.pack(caller, verdict, *scores, *[0] * (SCORES - len(scores))))
 
     def _read_vcf(self, vcf: _Vcf, reference: Reference) -> None:
-        path, dialect, declared = vcf
-        caller = self._number_of(self._name_for(path) if dialect is GENERIC else dialect.name, dialect)
+        path, dialect, declared, lengths = vcf
+        caller = self._number_of(self._name_for(path) if dialect is GENERIC else dialect.name, dialect, path)
         seen = set()
         for number, line in numbered_lines(path):
             if line.startswith("#"):
@@ -106,7 +110,8 @@ class OtherCalls:
             fields, where = line.split("\t"), f"{path}, line {number}"
             # VarScan2 separates alleles with a slash.
             for index, alt in enumerate(re.split("[,/]", "".join(fields[4:5])), 1):
-                for allele in line_variants([*fields[:4], alt, *fields[5:8]], where, reference):
+                own = [*fields[:4], alt, *fields[5:8]]
+                for allele in line_variants(own, where, reference, lengths.get(fields[0])):
                     try:
                         self._note(allele, caller, dialect.read(Record(fields, index)))
                     except ValueError:
@@ -122,7 +127,7 @@ class OtherCalls:
                 self.table.add(allele, somaticseq.in_steps(values).tobytes())
                 for name, dialect, reading in somaticseq.readings(values):
                     if (name, allele.is_indel) not in from_vcfs:
-                        caller = self._number_of(name, dialect)
+                        caller = self._number_of(name, dialect, table)
                         self._note(allele, caller, reading)
                         self.callers[caller].kinds.add(allele.is_indel)
 
@@ -142,14 +147,9 @@ def _inspected(file: Path, reference: Reference) -> _Vcf:
     if not any(line.startswith("#CHROM") for line in header):
         cause = "begins with neither a VCF's header nor a SomaticSeq table's"
         raise InputError(file, cause, "give the file as its caller wrote it, in VCF")
-    lengths = {found[1]: int(found[2]) for line in header if (found := _CONTIG.match(line))}
-    if lengths and lengths.keys().isdisjoint(reference.lengths):
-        raise reference.unknown_contig(file, next(iter(lengths)))
-    for contig, length in lengths.items():
-        if reference.lengths.get(contig, length) != length:
-            cause = f"gives {contig} {length} bases, but {reference.path} has {reference.lengths[contig]}"
-            raise InputError(file, cause, "use files made for the same reference")
-    return _Vcf(file, *recognise(header))
+    if (lengths := declared_lengths(header)) and not reference.names_for(lengths, file):
+        raise reference.unknown_contig(file, *next(iter(lengths.items())))
+    return _Vcf(file, *recognise(header), lengths)
 
 
 def _kinds_of_empty(vcf: _Vcf) -> frozenset[bool]:

@@ -19,9 +19,11 @@ from varhone.somatic.ensemble.dialects import (
     Dialect,
     Reading,
 )
+from varhone.tables import MISSING, open_table, split_row
 
 _ALLELE_COLUMNS = ["CHROM", "POS", "ID", "REF", "ALT"]
-_WORDS = {"True": "1", "False": "0", "nan": "0", "NaN": "0", ".": "0", "": "0"}
+_WORDS = {"TRUE": "1", "FALSE": "0"} | dict.fromkeys(MISSING, "0")
+_REMEDY = "give the table as SomaticSeq wrote it"
 _SAMPLE_BLOCK = """
     {X}_DP {x}_REF_MQ:70 {x}_ALT_MQ:70 {x}_Z_Ranksums_MQ:-30 {x}_REF_BQ:41 {x}_ALT_BQ:41 {x}_Z_Ranksums_BQ:-30
     {x}_REF_NM {x}_ALT_NM {x}_NM_Diff:-100
@@ -53,28 +55,42 @@ def in_steps(values: Mapping[str, float]) -> np.ndarray:
     return np.nan_to_num(np.rint(STEPS * shares), nan=ABSENT).astype(np.uint16)
 
 
-def is_heading(line: str) -> bool:
-    columns = line.removeprefix("#").split("\t")
-    return columns[:5] == _ALLELE_COLUMNS and any(name.startswith("if_") for name in columns)
+def is_table(file: PathArg) -> bool:
+    is_vcf = next(numbered_lines(file), (0, ""))[1].startswith("##fileformat")
+    return not is_vcf and open_table(file, _is_heading) is not None
 
 
-def table_rows(table: PathArg, reference: Reference) -> Iterator[tuple[list[Variant], dict[str, float]]]:
+def _is_heading(cells: list[str]) -> bool:
+    titles = [cell.removeprefix("#") for cell in cells]
+    return set(_ALLELE_COLUMNS) <= set(titles) and any(title.startswith("if_") for title in titles)
+
+
+def table_rows(file: PathArg, reference: Reference) -> Iterator[tuple[list[Variant], dict[str, float]]]:
     """Each row's normalised alleles and its numbers. Joined tables may each keep their heading."""
-    heading: list[str] = []
-    for number, line in numbered_lines(table):
-        fields, where = line.split("\t"), f"{table}, line {number}"
-        if fields[0].removeprefix("#") == "CHROM":
-            heading = fields
-            wanted = [at for at, name in enumerate(heading) if name in COLUMNS or name.startswith("if_")]
-            continue
-        if len(fields) != len(heading):
-            cause = f"has {len(fields)} columns under a heading of {len(heading)}"
-            raise InputError(where, cause, "give the table as SomaticSeq wrote it")
-        try:
-            values = {heading[at]: float(_WORDS.get(fields[at], fields[at])) for at in wanted}
-        except ValueError as error:
-            raise InputError(where, str(error), "give the table as SomaticSeq wrote it") from None
-        yield line_variants([*fields[:5], ".", ".", "."], where, reference), values
+    if (table := open_table(file, _is_heading)) is None:
+        raise InputError(file, "has no heading of a SomaticSeq table", _REMEDY)
+    heading, places, wanted = _columns(table.header)
+    for number, line in table.lines:
+        fields, where = split_row(line, table.separator), f"{file}, line {number}"
+        if "POS" in fields and _is_heading(fields):
+            heading, places, wanted = _columns(fields)
+        elif any(fields):
+            if len(fields) != len(heading):
+                raise InputError(
+                    where, f"has {len(fields)} columns under a heading of {len(heading)}", _REMEDY
+                )
+            try:
+                values = {heading[at]: float(_WORDS.get(fields[at].upper(), fields[at])) for at in wanted}
+            except ValueError as error:
+                raise InputError(where, str(error)[:100], _REMEDY) from None
+            yield line_variants([*(fields[at] for at in places), ".", ".", "."], where, reference), values
+
+
+def _columns(cells: list[str]) -> tuple[list[str], list[int], list[int]]:
+    """The titles, and which columns hold the allele and the numbers."""
+    heading = [cell.removeprefix("#") for cell in cells]
+    wanted = [at for at, name in enumerate(heading) if name in COLUMNS or name.startswith("if_")]
+    return heading, list(map(heading.index, _ALLELE_COLUMNS)), wanted
 
 
 def readings(values: Mapping[str, float]) -> Iterator[tuple[str, Dialect, Reading]]:

@@ -1,10 +1,8 @@
 """The rows of a depth table: parsed in bulk, checked, and gathered into cohorts."""
 
-import gzip
-import zlib
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,14 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from varhone.cnv.cohort import Cohort
-from varhone.cnv.depth_parsing import LARGEST, Labels, Rows, plain_rows
-from varhone.cnv.targets import LONGEST_CONTIG, build_targets
+from varhone.cnv.depth_tables.parsing import LARGEST, Labels, Rows, plain_rows
+from varhone.cnv.targets import LONGEST_CONTIG, MOST_TARGETS, build_targets, contig_name
 from varhone.errors import InputError
-from varhone.files import PathArg, open_text
-from varhone.tables import Table, is_summary, split_row
+from varhone.files import PathArg
+from varhone.tables import MISSING, Table, is_comment, split_row, table_lines, text_blocks
 
 _CELLS_AT_ONCE = 1 << 18
-_MISSING = {"", ".", "NA", "N/A", "#N/A"}
+MOST_SAMPLES = 20_000
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_ROUNDED = re.compile(r"\d([.,]\d{1,3})?E\+(0[5-9]|1\d)")
+"""As a position in a narrow column is saved. Few depths are as large."""
+_DECIMAL = re.compile(r"\d+\.\d+")
 
 
 class Block(NamedTuple):
@@ -59,6 +61,8 @@ def numeric_rows(path: Path, table: Table, columns: list[int], texts: Sequence[i
     """The numbers in `columns` and the text in `texts`. Reads line by line only from the first oddity on."""
     if (first := next(table.lines, None)) is None:
         return
+    if table.separator == ";":
+        _refuse_thousands(path, first[0], columns)
     layout = table.separator, len(table.header), np.array(columns), list(texts)
     unread = yield from _rows_in_bulk(path, first[0], layout)
     if unread is None:
@@ -75,48 +79,65 @@ def _rows_in_bulk(
     path: Path, number: int, layout: tuple[str, int, np.ndarray, list[int]]
 ) -> Generator[Rows, None, int | None]:
     """Plain rows from line `number` on. Returns the first line left unread, if any is."""
-    # Reading line by line will meet the same damage, and name it.
-    with (
-        suppress(UnicodeDecodeError, gzip.BadGzipFile, EOFError, zlib.error),
-        open_text(path) as file,
-    ):
-        for _ in range(number - 1):
-            file.readline()
-        while text := file.read(4 * _CELLS_AT_ONCE) + file.readline():
-            numbers = number + np.arange(text.count("\n") + (text[-1] != "\n"))
-            if (rows := plain_rows(text, numbers, *layout)) is None:
-                return number
-            if len(rows.numbers):
-                yield rows
-            number += len(numbers)
-        return None
-    return number
+    for first, text in text_blocks(path, 4 * _CELLS_AT_ONCE):
+        numbers = np.arange(max(first, number), first + text.count("\n", 0, -1) + 1)
+        if not len(numbers):
+            continue
+        text = text.split("\n", numbers[0] - first)[-1]
+        if (rows := plain_rows(text, numbers, *layout)) is None:
+            return int(numbers[0])
+        if len(rows.numbers):
+            yield rows
+    return None
+
+
+def _refuse_thousands(path: Path, first: int, columns: list[int]) -> None:
+    """Where semicolons separate, 1.234 may be over a thousand, unless some other number's point cannot be."""
+    doubtful, wanted = None, set(columns)
+    for number, line in table_lines(path):
+        cells = enumerate(split_row(line, ";") if number >= first and "." in line else ())
+        for text in (text for column, text in cells if column in wanted and _DECIMAL.fullmatch(text)):
+            if not _THOUSANDS.fullmatch(text):
+                return
+            doubtful = doubtful or (number, text)
+    if doubtful:
+        cause = f"{doubtful[1]} may be a fraction or have a point between its thousands"
+        raise InputError(f"{path}, line {doubtful[0]}", cause, "save it without that point, or with tabs")
 
 
 def _careful_rows(
     path: PathArg, chunk: list[tuple[int, str]], table: Table, columns: list[int], texts: Sequence[int]
 ) -> Rows:
     """Cell by cell: takes quotes, blanks and comments, and names what it cannot take."""
-    chunk = [(number, line) for number, line in chunk if line[0] != "#" and line.strip(table.separator)]
-    labels, values = [], np.empty((len(chunk), len(columns)))
-    for row, (number, line) in enumerate(chunk):
+    numbers, labels, values = list[int](), [], np.empty((len(chunk), len(columns)))
+    for number, line in chunk:
         fields, where = split_row(line, table.separator), f"{path}, line {number}"
-        if len(fields) != len(table.header):
+        if fields == table.header or not any(fields):  # files joined by `cat` repeat the header
+            continue
+        if fields[:3] == table.header[:3]:
+            raise InputError(where, "is a second header, unlike the first", "give each table as its own file")
+        if is_comment(line):
+            continue
+        if len(fields) < len(table.header) or any(fields[len(table.header) :]):
             cause = f"has {len(fields)} columns, not {len(table.header)}"
             raise InputError(where, cause, "mend the line; write NA for a missing depth")
+        values[len(numbers)] = [_number(where, table, column, fields[column]) for column in columns]
         labels.append([fields[column] for column in texts])
-        values[row] = [_number(where, table, column, fields[column]) for column in columns]
+        numbers.append(number)
+    values = values[: len(numbers)]
     for row, column in np.argwhere((values < 0) | (values > LARGEST))[:1]:
         value = values[row, column]
         cause = f"{table.header[columns[column]]} is {'negative' if value < 0 else 'too large'} ({value:g})"
-        raise InputError(f"{path}, line {chunk[row][0]}", cause, "give raw read counts or mean depths")
-    numbers = np.array([number for number, _ in chunk])
-    return Rows(numbers, list(map(Labels.of, zip(*labels, strict=True))), values)
+        raise InputError(f"{path}, line {numbers[row]}", cause, "give raw read counts or mean depths")
+    return Rows(np.array(numbers), list(map(Labels.of, zip(*labels, strict=True))), values)
 
 
 def _number(where: str, table: Table, column: int, text: str) -> float:
-    if text.upper() in _MISSING:
+    if text.upper() in MISSING:
         return np.nan
+    if _ROUNDED.fullmatch(text):
+        cause = f"{table.header[column]} {text} has been rounded by a spreadsheet"
+        raise InputError(where, cause, "widen the column, and save it again")
     try:
         # Spreadsheets that separate by semicolons do so because the comma is their decimal point.
         return float(text.replace(",", ".") if table.separator == ";" else text)
@@ -145,18 +166,34 @@ def block_of(
             "has a start after its end" if starts[row] > ends[row] else "has no proper contig, start and end"
         )
         raise InputError(f"{path}, line {rows.numbers[row]}", cause, "mend the line")
-    for label in filter(is_summary, contigs.names):
-        where = f"{path}, line {rows.numbers[contigs.by_row().index(label)]}"
-        raise InputError(where, f"{label!r} is a summary, not a target", "remove the row")
-    places = contigs, starts.astype(np.int64), ends.astype(np.int64)
+    names = []
+    for code, name in enumerate(contigs.names):
+        try:
+            names.append(contig_name(name))
+        except ValueError as fault:
+            where = f"{path}, line {rows.numbers[(contigs.codes == code).argmax()]}"
+            raise InputError(where, str(fault), "mend or remove the row") from None
+    places = Labels(names, contigs.codes), starts.astype(np.int64), ends.astype(np.int64)
     return Block(samples, rows.numbers, *places, values.astype(np.float32, copy=False))
+
+
+def require_samples(path: PathArg, count: int) -> None:
+    if count > MOST_SAMPLES:
+        cause = f"brings the samples to over {MOST_SAMPLES:,}, the limit"
+        raise InputError(path, cause, "give them in batches, each of one kit")
 
 
 def gather(path: PathArg, blocks: Iterable[Block]) -> list[Cohort]:
     """A cohort for each list of samples that the blocks name."""
     groups: dict[tuple[str, ...], tuple[list[Block], Stack]] = defaultdict(lambda: ([], Stack()))
+    sizes = Counter[tuple[str, ...]]()
     for block in blocks:
-        places, values = groups[tuple(block.samples)]
+        places, values = groups[samples := tuple(block.samples)]
+        sizes[samples] += len(block.lines)
+        require_samples(path, len(groups))
+        if sizes[samples] > MOST_TARGETS:
+            cause = f"has over {MOST_TARGETS:,} targets, the limit"
+            raise InputError(path, cause, "measure depth on the kit's targets, or in wider windows")
         values.add(block.values)
         places.append(block._replace(values=np.empty(0), gc=None if block.gc is None else block.gc.copy()))
     cohorts = (_cohort_of(path, places, values.array()) for places, values in groups.values())

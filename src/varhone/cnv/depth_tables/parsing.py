@@ -85,7 +85,10 @@ def _number(data: np.ndarray, start: int) -> tuple[int, float]:
         point = at
         at, value = _digits(data, at + 1, value)
         power += point + 1 - at
-    if data[at] | _LOWER_CASE == _E and (data[at + 1] == _PLUS or data[at + 1] == _MINUS):
+    # Not E+, which is how a spreadsheet writes a position that it has rounded.
+    if (data[at] == _E and data[at + 1] == _PLUS) or (
+        data[at] | _LOWER_CASE == _E and data[at + 1] == _MINUS
+    ):
         end, exponent = _digits(data, at + 2, 0.0)
         if end > at + 2:
             at, power = end, power + (exponent if data[at + 1] == _PLUS else -exponent)
