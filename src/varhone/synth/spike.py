@@ -90,7 +90,7 @@ def spike(
                         progress(done, len(spans))
                 for writer in writers:
                     writer.flush()
-        write_labels(folder, output, genome, plan.truth, covered.without(Regions(plan.unfair)))
+        write_labels(folder, output, genome, plan.truth, plan.judged(covered))
     return PairFolder(output)
 
 
@@ -183,6 +183,12 @@ class _Plan:
                 self.unfair.append((called.contig, *site.footprint))
             elif site.somatic and site.carriers[_TUMOR]:
                 self.truth.append((called, site.fractions[_TUMOR]))
+
+    def judged(self, covered: Regions) -> Regions:
+        """An MNV whose first base is cut out leaves the truth, so its other bases must go too."""
+        fair = covered.without(Regions(self.unfair))
+        cut = (v for v, _ in self.truth if not v.is_indel and not fair.contains(v.contig, v.position))
+        return fair.without(Regions((v.contig, v.position, v.stop) for v in cut))
 
 
 @dataclass(frozen=True)

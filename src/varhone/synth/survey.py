@@ -1,7 +1,6 @@
 """A quick look at real samples before reads are edited or mixed: where they have depth, and their alleles."""
 
 from bisect import bisect_left
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +36,7 @@ class Allele(NamedTuple):
     """The share of the first sample's reads whose alignment has exactly this allele."""
     first: Support
     second: Support
-    """Nil where one sample has both roles."""
+    """The same, where one sample has both roles."""
 
     @property
     def interval(self) -> Interval:
@@ -75,16 +74,9 @@ def survey(inputs: Inputs, traits: Traits, threads: int, enough_fragments: float
     """`traits` are the first sample's. An allele in `enough_fragments` is listed whatever its fraction."""
     rules = _LONG_READ_RULES if traits.is_long else DEFAULT_RULES
 
-    is_single = inputs.normal is inputs.tumor
-    if is_single:  # a normal without contigs has no reads, so the sample is not read twice
-        inputs = replace(inputs, normal=replace(inputs.normal, lengths={}))
-
     def look(window: Window) -> tuple[list[Interval], list[Allele], np.ndarray]:
-        samples = [window.tumor] if is_single else [window.tumor, window.normal]
-        depths = np.stack(
-            [_layers(window, each.scan.block_starts, each.scan.block_stops) for each in samples]
-        )
-        covered = (depths.min(0) >= MIN_DEPTH) & (_layers(window, *inputs.regions.on(window.contig).T) > 0)
+        depths = depths_within(window, inputs.regions)
+        covered = depths.min(0) >= MIN_DEPTH
         edges = window.start + np.flatnonzero(np.diff(covered, prepend=False, append=False))
         intervals = [(window.contig, start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
         return (
@@ -101,6 +93,13 @@ def survey(inputs: Inputs, traits: Traits, threads: int, enough_fragments: float
     covered = Regions(intervals)
     first, second = (bases / max(covered.size, 1)).tolist()
     return Survey(covered, alleles, (first, second))
+
+
+def depths_within(window: Window, regions: Regions) -> np.ndarray:
+    """The tumour's and the normal's at each of the window's positions; 0 outside the regions."""
+    scans = window.tumor.scan, window.normal.scan
+    depths = np.stack([_layers(window, scan.block_starts, scan.block_stops) for scan in scans])
+    return depths * _layers(window, *regions.on(window.contig).T)
 
 
 def _layers(window: Window, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
