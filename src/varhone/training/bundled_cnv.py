@@ -1,7 +1,7 @@
 """The recipe for the bundled CNV model: python -m varhone.training.bundled_cnv DATA WORK
 
 DATA holds the public cohorts named below, each a folder with counts.tsv.gz.
-Examples and epochs in WORK are reused.
+Examples and epochs in WORK are reused while neither the data nor the source changes.
 """
 
 from concurrent.futures import ProcessPoolExecutor
@@ -19,7 +19,7 @@ from varhone.files import staged
 from varhone.genome.regions import Regions
 from varhone.models.file import CNV_MODEL, Model
 from varhone.models.inference import as_columns
-from varhone.training.bundling import data_and_work
+from varhone.training.bundling import data_and_work, data_key
 from varhone.training.cnv import Columns, fit_polisher, with_caller
 from varhone.training.cnv_examples import Split, planted_round
 from varhone.training.cnv_segments import segment_round, with_own_cnvs
@@ -46,8 +46,8 @@ CALLER_ROUNDS = {
 _BUILD, _CPU = "GRCh37", torch.device("cpu")
 
 
-def _examples(data: Path, work: Path, for_caller: bool, name: str) -> Path:
-    path = work / f"{LAYOUT}-{name}-{'segments' if for_caller else 'calls'}.npz"
+def _examples(data: Path, work: Path, key: str, for_caller: bool, name: str) -> Path:
+    path = work / f"{key}-{name}-{'segments' if for_caller else 'calls'}.npz"
     if not path.exists():
         cohort = load_depth([data / name / "counts.tsv.gz"])
         unknown = Regions(chain.from_iterable(map(read_unknown, sorted(data.glob("*/unknown.bed")))))
@@ -66,18 +66,18 @@ def _examples(data: Path, work: Path, for_caller: bool, name: str) -> Path:
 
 def _columns(data: Path, work: Path, for_caller: bool) -> Columns:
     with ProcessPoolExecutor() as pool:
-        paths = pool.map(partial(_examples, data, work, for_caller), CALLER_ROUNDS if for_caller else ROUNDS)
+        make = partial(_examples, data, work, data_key(data), for_caller)
+        paths = pool.map(make, CALLER_ROUNDS if for_caller else ROUNDS)
         files = [np.load(path) for path in paths]
     return {name: np.concatenate([file[name] for file in files]) for name in files[0]}
 
 
-def add_caller(polisher: Model, data: Path, work: Path) -> Model:
+def train(data: Path, work: Path) -> Model:
+    polisher = fit_polisher(_columns(data, work, for_caller=False), "contextual", None, work, 0, _CPU)
     columns = _columns(data, work, for_caller=True)
     return with_caller(polisher, columns, polisher.graphs["network"], CNV_CALLER_RECIPE, work, 0, _CPU)
 
 
 if __name__ == "__main__":
-    data, work = data_and_work(__doc__)
     torch.set_num_threads(1)
-    polisher = fit_polisher(_columns(data, work, for_caller=False), "contextual", None, work, 0, _CPU)
-    add_caller(polisher, data, work).save(CNV_MODEL)
+    train(*data_and_work(__doc__)).save(CNV_MODEL)

@@ -1,7 +1,7 @@
 """The recipe for the bundled long-read model: python -m varhone.training.bundled_long DATA WORK
 
 DATA holds the public read sets named below, each a folder of BAMs with reference.fa.gz and regions.bed.
-Finished pairs, examples and epochs in WORK are reused.
+Finished pairs, examples and epochs in WORK are reused while neither the data nor the source changes.
 """
 
 import random
@@ -99,6 +99,6 @@ def makers(data: Path) -> Iterator[tuple[str, Maker]]:
 
 if __name__ == "__main__":
     data, work = data_and_work(__doc__)
-    pool = Pool(list(examples_of(dict(makers(data)), work).values()))
+    pool = Pool(list(examples_of(dict(makers(data)), data, work).values()))
     trainer = Trainer(pool, "compact", RECIPES["default"], None, work / "cache", 0, torch.device("cpu"))
     trainer.model(cross_validate=True, false_per_mb=1).save(LONG_READ_MODEL)

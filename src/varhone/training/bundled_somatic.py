@@ -1,7 +1,8 @@
 """The recipe for the bundled short-read model: python -m varhone.training.bundled_somatic DATA WORK
 
 DATA holds the public read sets named below, each a folder of BAMs with reference.fa.gz and regions.bed.
-Finished pairs, examples and epochs in WORK are reused. The cross-validation models are left there too.
+Finished pairs, examples and epochs in WORK are reused while neither the data nor the source changes.
+The cross-validation models are left there too.
 """
 
 import random
@@ -178,7 +179,7 @@ def makers(data: Path, splits: int) -> dict[str, Maker]:
 def pool_by_set(data: Path, work: Path, splits: int) -> Pool:
     """Each read set lies whole in one fold, so that it is scored by a model that never saw its library."""
     folds = {name: fold for fold, names in enumerate(SETS_BY_FOLD) for name in names}
-    examples = examples_of(makers(data, splits), work).items()
+    examples = examples_of(makers(data, splits), data, work).items()
     # Simulated pairs come last, and are dealt from the end: their folds must not depend on `splits`.
     dealt = enumerate(examples, -len(examples) - 1)
     return Pool([each.wholly_in(folds.get(name.split("-")[0], n % FOLDS)) for n, (name, each) in dealt])

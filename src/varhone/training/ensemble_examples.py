@@ -20,7 +20,8 @@ from varhone.somatic.library import Library
 from varhone.somatic.rules import DEFAULT_RULES
 from varhone.somatic.scoring import SomaticModel
 from varhone.somatic.windows import Window
-from varhone.training.examples import LABEL, LabelledPair, Truth, label_rows
+from varhone.training.examples import LABEL, LabelledPair, label_rows
+from varhone.training.truth import Truth
 
 _INDEXES = (".tbi", ".csi", ".idx")
 
@@ -58,13 +59,13 @@ class CalledPair:
         opinions = ("opinions", OPINION, (len(self.others.callers),))
         row = np.dtype([("label", LABEL), ("context", np.float32, 4), ("is_ours", np.bool_), opinions])
         pieces: list[np.ndarray] = [np.zeros(0, row)]
-        library, truths, bases = self.inputs.library(DEFAULT_RULES), np.zeros(2, int), 0
+        library, truth = self.inputs.library(DEFAULT_RULES), Truth(self.truth, self.inputs)
         for model, regions in models:
-            inputs = replace(self.inputs, regions=regions)
-            truth = Truth(self.truth, inputs)
-            pieces += inputs.map_windows(_Voter(self, library, model, truth, row), DEFAULT_RULES, threads)
-            truths += np.bincount([int(variant.is_indel) for variant in truth.variants], minlength=2)
-            bases += regions.size
+            voter = _Voter(self, library, model, truth, regions, row)
+            pieces += replace(self.inputs, regions=regions).map_windows(voter, DEFAULT_RULES, threads)
+        scored = Regions(interval for _, regions in models for interval in regions)
+        kinds = [int(each.is_indel) for each in truth.variants if scored.contains(each.contig, each.position)]
+        truths, bases = np.bincount(kinds, minlength=2), scored.size
         return Votes(np.concatenate(pieces), [each.dialect for each in self.others.callers], truths, bases)
 
 
@@ -74,6 +75,7 @@ class _Voter:
     library: Library
     model: SomaticModel
     truth: Truth
+    regions: Regions
     row: np.dtype
 
     def __call__(self, window: Window) -> np.ndarray:
@@ -85,7 +87,7 @@ class _Voter:
             return kept
 
         proposal = propose(window, DEFAULT_RULES, self.library, REACH, sieved, said.proposed)
-        proposal, somatic = self.truth.judge(proposal)
+        proposal, somatic = self.truth.judge(proposal, self.regions)
         rows = np.zeros(len(somatic), self.row)
         if len(rows):
             _, candidates, evidence, log_odds, rows["opinions"] = self.model.score(proposal, said)

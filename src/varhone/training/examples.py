@@ -1,7 +1,6 @@
 """A pair's labelled candidates, built once by the code that calling uses, and kept on disk."""
 
 import fcntl
-import hashlib
 import json
 import os
 import shutil
@@ -10,15 +9,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from varhone.files import staged
 from varhone.genome.regions import Interval, Regions
-from varhone.genome.variants import Variant, read_variants, split_substitution
 from varhone.somatic import motifs
-from varhone.somatic.candidates import as_variants
 from varhone.somatic.counts import EXCESS_OVER_NORMAL
 from varhone.somatic.evidence import FRAGMENTS
 from varhone.somatic.haplotypes import REACH
@@ -29,10 +26,10 @@ from varhone.somatic.pileup import ROWS
 from varhone.somatic.rules import DEFAULT_RULES, MIN_ALT_FRAGMENTS, MIN_NORMAL_DEPTH
 from varhone.somatic.support import ALT
 from varhone.somatic.windows import Window
-from varhone.synth.survey import survey
-from varhone.synth.traits import traits_of
+from varhone.synth.survey import MIN_DEPTH, depths_within
+from varhone.training.keys import work_key
+from varhone.training.truth import Truth
 
-CACHE_VERSION = 2
 BLOCK = 2000
 FOLDS = 5
 _PLAIN_ERRORS_ONE_IN = 10
@@ -73,9 +70,9 @@ class PairExamples:
     """The network inputs of all the pairs of this layout: see `row_type`."""
     first_row: int
     truths: np.ndarray
-    """By fold: SNVs and indels, found as candidates or not."""
+    """By fold: SNVs and indels under the tumour's reads, found as candidates or not."""
     bases: np.ndarray
-    """By fold."""
+    """By fold: those of the regions that have reads enough to show a false call."""
 
     def wholly_in(self, fold: int) -> "PairExamples":
         labels, own = self.labels.copy(), np.arange(FOLDS) == fold
@@ -96,8 +93,8 @@ def row_type(layout: Layout) -> np.dtype:
     )
 
 
-def fold_of(contig: str, position: int) -> int:
-    """By place alone, so that pairs made from the same reads all hold back the same blocks."""
+def fold_of(contig: str, position: Any) -> Any:
+    """Of one position or many. By place alone, so that pairs of the same reads hold back the same blocks."""
     return (zlib.crc32(contig.encode()) + position // BLOCK) % FOLDS
 
 
@@ -109,44 +106,54 @@ def blocks_of(regions: Regions) -> Iterator[Interval]:
 
 
 def pair_examples(pair: LabelledPair, cache: Path, threads: int) -> PairExamples:
-    files = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in pair if file]
-    totals_path = cache / f"{_digest(files)}.json"
-    if not totals_path.exists():
-        with staged(totals_path) as draft:
-            draft.write_text(json.dumps(_build(pair, totals_path.with_suffix(".labels"), threads)))
-    totals = json.loads(totals_path.read_text())
-    labels, layout = np.fromfile(totals_path.with_suffix(".labels"), LABEL), LAYOUTS[totals["layout"]]
+    path = cache / f"{work_key(files=pair)}.json"
+    if not (path.exists() and _is_whole(path)):
+        with staged(path) as draft:
+            draft.write_text(json.dumps(_build(pair, path.with_suffix(".labels"), threads)))
+    totals = json.loads(path.read_text())
+    labels, layout = np.fromfile(path.with_suffix(".labels"), LABEL), LAYOUTS[totals["layout"]]
     truths, bases = np.array(totals["truths"]), np.array(totals["bases"])
-    return PairExamples(
-        totals_path.stem, layout, labels, _store(cache, layout), totals["first_row"], truths, bases
-    )
-
-
-def _digest(identity: object) -> str:
-    return hashlib.sha256(json.dumps([CACHE_VERSION, list(LAYOUTS), identity]).encode()).hexdigest()[:16]
+    return PairExamples(path.stem, layout, labels, _store(cache, layout), totals["first_row"], truths, bases)
 
 
 def _store(cache: Path, layout: Layout) -> Path:
-    return cache / f"{_digest(layout.name)}.rows"
+    return cache / f"{work_key(layout.name)}.rows"
+
+
+def _is_whole(path: Path) -> bool:
+    """The store is the large file, which people delete; other pairs' rows then take this one's place."""
+    totals = json.loads(path.read_text())
+    try:
+        return totals["check"] == _check(path.with_suffix(".labels"), totals["layout"], totals["first_row"])
+    except FileNotFoundError:
+        return False
+
+
+def _check(labels_path: Path, layout_name: str, first_row: int) -> int:
+    """Of a pair's last row."""
+    layout, rows = LAYOUTS[layout_name], labels_path.stat().st_size // LABEL.itemsize
+    with _store(labels_path.parent, layout).open("rb") as store:
+        store.seek(max(first_row + rows - 1, 0) * row_type(layout).itemsize)
+        return zlib.crc32(store.read(row_type(layout).itemsize if rows else 0))
 
 
 def _build(pair: LabelledPair, labels_path: Path, threads: int) -> dict[str, object]:
     inputs = open_pair(pair.tumor, pair.normal, pair.reference, pair.regions)
-    regions, layout = inputs.regions, layout_for(inputs.read_type)
-    truth = Truth(pair.truth, inputs)
+    layout, labeller = layout_for(inputs.read_type), _Labeller(inputs, Truth(pair.truth, inputs))
+    counts = np.zeros((FOLDS, 3), int)
     with labels_path.open("wb") as labels_file, TemporaryFile(dir=labels_path.parent) as rows_file:
-        for labels, rows in inputs.map_windows(_Labeller(inputs, truth), DEFAULT_RULES, threads):
+        for labels, rows, its_counts in inputs.map_windows(labeller, DEFAULT_RULES, threads):
             labels_file.write(labels.tobytes())
             rows_file.write(rows.tobytes())
+            counts += its_counts
         first_row = _append(rows_file, _store(labels_path.parent, layout), row_type(layout).itemsize)
-
-    truths, bases = np.zeros((FOLDS, 2), int), np.zeros(FOLDS, int)
-    for variant in truth.variants:
-        truths[fold_of(variant.contig, variant.position), int(variant.is_indel)] += 1
-    searched = regions if pair.regions else survey(inputs, traits_of(inputs), threads).covered
-    for contig, start, stop in blocks_of(searched):
-        bases[fold_of(contig, start)] += stop - start
-    return {"layout": layout.name, "first_row": first_row, "truths": truths.tolist(), "bases": bases.tolist()}
+    return {
+        "layout": layout.name,
+        "first_row": first_row,
+        "check": _check(labels_path, layout.name, first_row),
+        "truths": counts[:, :2].tolist(),
+        "bases": counts[:, 2].tolist(),
+    }
 
 
 def _append(rows: IO[bytes], store: Path, row_bytes: int) -> int:
@@ -160,45 +167,14 @@ def _append(rows: IO[bytes], store: Path, row_bytes: int) -> int:
     return first_row
 
 
-class Truth:
-    """The true variants in a pair's regions."""
-
-    def __init__(self, vcf: Path, inputs: Inputs) -> None:
-        self._inputs = inputs
-        self.variants = truth = {
-            v for v, _ in read_variants(vcf, inputs.reference) if inputs.regions.contains(*v[:2])
-        }
-        self._true_indels = Regions((v.contig, v.position, v.stop) for v in truth if v.is_indel)
-        complex_ones = (v for v in truth if v.is_indel and v.ref[0] != v.alt[0])
-        self._true_complex = Regions((v.contig, v.position, v.stop) for v in complex_ones)
-
-    def judge(self, proposal: Proposal) -> tuple[Proposal, np.ndarray]:
-        """Those of the window's own candidates that can be judged, and which of them are true."""
-        window, candidates, _ = proposal
-        variants = as_variants(candidates, window)
-        somatic = np.array([self._is_true(variant) for variant in variants], bool)
-        starts = np.array([variant.position for variant in variants], np.int64)
-        judged = (window.start <= starts) & (starts < window.stop)
-        judged &= self._inputs.regions.near(window.contig, starts)
-        # A real change that the truth only spells otherwise, in parts or whole, is no false call.
-        respelt = self._true_complex.near(window.contig, starts, 8)
-        respelt |= (candidates["replaced"] > 0) & self._true_indels.near(window.contig, starts, 12)
-        judged &= somatic | ~respelt
-        return proposal.only(judged), somatic[judged]
-
-    def _is_true(self, variant: Variant) -> bool:
-        return self.variants.issuperset([variant] if variant.is_indel else split_substitution(variant))
-
-
 class _Labeller:
     def __init__(self, inputs: Inputs, truth: Truth) -> None:
         self._inputs, self._truth, self._layout = inputs, truth, layout_for(inputs.read_type)
         self._library = inputs.library(DEFAULT_RULES)
-        self._true_sites = Regions((v.contig, v.position, v.stop) for v in truth.variants)
 
-    def __call__(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         proposal = propose(window, DEFAULT_RULES, self._library, REACH, self._worth_a_look)
-        proposal, somatic = self._truth.judge(proposal)
+        proposal, somatic = self._truth.judge(proposal, self._inputs.regions)
         window = proposal.window
         evidence = pair_evidence(window, proposal.candidates, window.tumor.scan.pool)
         lone = evidence[:, 0, ALT, FRAGMENTS] < MIN_ALT_FRAGMENTS
@@ -214,12 +190,26 @@ class _Labeller:
         rows = np.zeros(len(labels), row_type(self._layout))
         for field, column in describe(proposal, evidence)._asdict().items():
             rows[field] = column
-        return labels, rows
+        return labels, rows, self._counts(window)
+
+    def _counts(self, window: Window) -> np.ndarray:
+        """By fold: true SNVs, true indels and bases.
+
+        A truth set and its regions may span the genome, and the reads only an exome.
+        """
+        depths, counts = depths_within(window, self._inputs.regions), np.zeros((FOLDS, 3), int)
+        true = self._truth.between(window.contig, window.start, window.stop)
+        positions, is_indel = true[depths[0, true[:, 0] - window.start] > 0].T
+        np.add.at(counts, (fold_of(window.contig, positions), is_indel), 1)
+        # The depth that `spike` asks of a sample before splitting it.
+        read = window.start + np.flatnonzero(depths.all(0) & (depths.sum(0) >= MIN_DEPTH))
+        counts[:, 2] = np.bincount(fold_of(window.contig, read), minlength=FOLDS)
+        return counts
 
     def _worth_a_look(self, proposal: Proposal) -> np.ndarray:
         contig, positions = proposal.window.contig, proposal.candidates["position"]
         wanted = (
-            ~self._is_slight(proposal) | self._is_drawn(proposal) | self._true_sites.near(contig, positions)
+            ~self._is_slight(proposal) | self._is_drawn(proposal) | self._truth.sites.near(contig, positions)
         )
         return wanted & self._inputs.regions.near(contig, positions, REACH)
 
@@ -239,7 +229,7 @@ def label_rows(contig: str, candidates: np.ndarray, evidence: np.ndarray) -> np.
     for field in ("position", "kind", "length"):
         labels[field] = candidates[field]
     labels["site"] = candidates["id"] ^ zlib.crc32(contig.encode()) << 30
-    labels["fold"] = [fold_of(contig, at) for at in candidates["position"].tolist()]
+    labels["fold"] = fold_of(contig, candidates["position"].astype(np.int64))
     labels["alt_fragments"] = evidence[:, :, ALT, FRAGMENTS]
     normal_depth = evidence[:, 1, :, FRAGMENTS].sum(1)
     labels["may_pass"] = (labels["alt_fragments"][:, 0] >= MIN_ALT_FRAGMENTS) & (

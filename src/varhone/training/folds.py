@@ -1,6 +1,5 @@
 """From a pool of examples to a somatic model: the sieve, then the network, then the thresholds."""
 
-import hashlib
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from varhone.models.inference import usable
 from varhone.somatic import scoring
 from varhone.somatic.odds import qual
 from varhone.training.examples import FOLDS
+from varhone.training.keys import work_key
 from varhone.training.loop import Dataset, Trainable, export, fit
 from varhone.training.pool import Pool
 from varhone.training.recipes import SIEVE_RECIPE, Recipe
@@ -116,9 +116,9 @@ class Trainer:
         return _Trained({"sieve": sieve, "network": graph}, threshold, parameters, losses)
 
     def _fit(self, network: Trainable, data: Dataset, recipe: Recipe, fold: int) -> tuple[bytes, list[float]]:
-        base = self.base and self.base.file.graphs
-        run = __version__, [pair.key for pair in self.pool.pairs], self.seed, fold, network, recipe, base
-        checkpoint = self.work / f"{hashlib.sha256(repr(run).encode()).hexdigest()[:16]}.pt"
+        base = self.base and (self.base.file.graphs, self.base.sieve_log_odds)
+        run = [pair.key for pair in self.pool.pairs], self.seed, fold, network, recipe, base
+        checkpoint = self.work / f"{work_key(*run)}.pt"
         losses = fit(network, data, recipe, checkpoint, self.seed, self.device)
         return export(network, data.load(data.validation[:2])), losses
 

@@ -1,6 +1,5 @@
 """Training pairs from a lab's own unlabelled reads, split and spiked several ways."""
 
-import hashlib
 import logging
 import random
 from pathlib import Path
@@ -14,6 +13,7 @@ from varhone.synth.pair import PairFolder
 from varhone.synth.settings import NOTHING_PLANTED, Planting
 from varhone.synth.spike import spike
 from varhone.training.examples import LabelledPair
+from varhone.training.keys import work_key
 
 _READ_BASES = 150_000_000
 """Of each sample, whatever its size: this is what keeps a whole genome to minutes."""
@@ -41,8 +41,8 @@ def lab_pairs(
     )  # fmt: skip
     if not chosen.size:
         raise InputError(inputs.tumor.path, "has no place with 10 reads", "give a deeper sample")
-    files = [Path(file).resolve() for file in (normal, tumor, reference, regions) if file]
-    identity = seed, [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    # The pairs link to the reference, so its place counts too.
+    run = work_key(seed, Path(reference).resolve(), files=(normal, tumor, reference, regions))
 
     long_reads = inputs.read_type.is_long
     # A tumour's faint alleles may be somatic, so only a lone normal's are shown as artefacts.
@@ -50,7 +50,7 @@ def lab_pairs(
     pairs: list[LabelledPair] = []
     while len(pairs) < _FEWEST_PAIRS or (len(pairs) < _MOST_PAIRS and _bytes_of(pairs) < _BYTES_OF_PAIRS):
         number = len(pairs)
-        folder = work / f"{hashlib.sha256(repr([identity, number]).encode()).hexdigest()[:16]}.pair"
+        folder = work / f"{work_key(run, number)}.pair"
         rng = random.Random(f"{seed} {number}")
         lowest = rng.choice([0.1, 0.2] if long_reads else [0.02, 0.05, 0.1])
         planting = Planting(min_fraction=lowest, contamination=rng.choice([0, 0, 0.05, 0.1]))

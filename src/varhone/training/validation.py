@@ -21,9 +21,10 @@ class Validation:
         self._truths = np.sum([pair.truths[:folds] for pair in pool.pairs], axis=(0, 1)).tolist()
         # Planted variants are hundreds of times denser than real ones, and so are the false calls that
         # their edited reads cause. So pairs without any measure the background alone, if there are some.
-        quiet = [number for number, pair in enumerate(pool.pairs) if not pair.truths.any()]
+        bases = [int(pair.bases[:folds].sum()) for pair in pool.pairs]
+        quiet = [number for number, pair in enumerate(pool.pairs) if bases[number] and not pair.truths.any()]
         background = quiet or list(range(len(pool.pairs)))
-        self.megabases = sum(int(pool.pairs[number].bases[:folds].sum()) for number in background) / 1e6
+        self.megabases = max(sum(bases[number] for number in background), 1) / 1e6
         self._background = np.isin(pool.pair_of[rows], background) & ~self._labels["somatic"]
 
     def loosest_threshold(self, false_per_mb: float) -> float:

@@ -12,6 +12,7 @@ import torch
 from varhone.archives import unpacked_bytes
 from varhone.errors import InputError
 from varhone.models.file import MAX_MODEL_BYTES, Model
+from varhone.somatic.scoring import TASK
 from varhone.training.loop import export
 from varhone.training.somatic_networks import NeuSomatic
 
@@ -52,7 +53,7 @@ def convert_neusomatic(file: Path) -> Model:
         "parameters": sum(weights.numel() for weights in network.parameters()),
         **{key: saved[key] for key in ("tag", "epoch") if isinstance(saved.get(key), str | int)},
     }
-    return Model("somatic", _LAYOUT_BY_CHANNELS[channels], {"network": graph}, thresholds, card)
+    return Model(TASK, _LAYOUT_BY_CHANNELS[channels], {"network": graph}, thresholds, card)
 
 
 def _load(file: Path) -> dict[str, Any]:
