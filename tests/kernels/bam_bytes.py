@@ -71,7 +71,7 @@ def block(data, level=6, extra=b""):
 def bam_bytes(contigs, body, block_bytes, header=""):
     """Blocks are stored, not compressed, so that an index still fits after bytes of `body` change."""
     blocks = [block(body[at : at + block_bytes], 0) for at in range(0, len(body), block_bytes)]
-    return b"".join([block(header_bytes(contigs, header)), *blocks, block(b"")])
+    return b"".join([block(header_bytes(contigs, header), 0), *blocks, block(b"")])
 
 
 def write_bam(path, contigs, records, block_bytes=997, index_options=(), header=""):

@@ -1,18 +1,29 @@
-"""Pushes awkward and corrupt records through every kernel: python -m tests.kernels.fuzz FOLDER ROUNDS."""
+"""Awkward and corrupt input through every parser and kernel: python -m tests.kernels.fuzz FOLDER SEED ROUNDS.
+
+A round depends on its seed alone, which is printed first. A crash, a hang, an access out of bounds, the use
+of 2 GB, or any exception but InputError ends the run.
+"""
 
 from tests.kernels.checked_numba import catches
 
 # isort: split
+import faulthandler
 import json
+import logging
+import os
 import random
+import resource
 import sys
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+import varhone
 from tests.kernels.awkward import QUIRKS, make_contig, make_pair, random_bases
 from tests.kernels.bam_bytes import OPERATIONS, Record, bam_bytes, record_bytes
+from tests.kernels.fuzz_files import Files
 from tests.kernels.scenes import inputs_of, walker, write_pair
 from varhone.errors import InputError
 from varhone.execution.plan import Span
@@ -20,6 +31,8 @@ from varhone.reads.alignments import inspect
 from varhone.reads.depth import DepthCounter
 from varhone.somatic.rules import CandidateRules, ReadType
 
+PATIENCE = 300
+"""Seconds for a round, which takes a few unless it compiles."""
 EVERYTHING = CandidateRules(snv_min_reads=1, snv_min_quality=0, long_indel_min_fraction=0)
 
 
@@ -56,6 +69,9 @@ def push(paths, contigs):
                 ids, evidence, inputs = inputs_of(window, paths, read_type, EVERYTHING)
                 assert (evidence >= 0).all() and ((inputs.centre >= 0) & (inputs.centre < 32)).all()
                 described += len(ids)
+    varhone.call_somatic(
+        *paths[1:], paths[0], paths[0].with_name("calls.vcf"), rules=EVERYTHING, min_qual=0, threads=1
+    )
     counter = DepthCounter(inspect(paths[1], None), 0)
     for name, bases in contigs.items():
         starts = np.arange(0, len(bases), 50)
@@ -63,31 +79,51 @@ def push(paths, contigs):
     return described
 
 
-def main(folder, rounds):
-    assert catches(3) and catches(-1)
-    outcomes = Counter()
-    for seed in range(rounds):
-        print("seed", seed, file=sys.stderr, flush=True)
-        rng = random.Random(seed)
-        contigs, tumor, normal = make_pair(seed, QUIRKS, 300, (40, 20))
-        paths = write_pair(folder, contigs, tumor, normal)
-        outcomes["awkward"] += push(paths, contigs)
-        for _ in range(15):
-            paths[1].write_bytes(bam_bytes(contigs, mutated(rng, tumor), 997))
-            try:
-                outcomes["mutated"] += push(paths, contigs)
-            except InputError:
-                outcomes["refused"] += 1
+def attempt(kind, paths, contigs):
+    try:
+        return {kind: push(paths, contigs)}
+    except InputError:
+        return {f"{kind} refused": 1}
 
-        for _ in range(6):
-            contigs = {
-                "only": rng.choice(["A", "ACG", "CA" * 400, random_bases(rng, 900), make_contig(rng, 900)])
-            }
-            samples = ([lawless_read(rng, contigs["only"]) for _ in range(count)] for count in (25, seed % 5))
-            samples = (sorted(reads, key=lambda read: read.start) for reads in samples)
-            outcomes["lawless"] += push(write_pair(folder, contigs, *samples), contigs)
-    print(json.dumps(outcomes))
+
+def fuzz_records(folder, seed):
+    rng = random.Random(seed)
+    contigs, tumor, normal = make_pair(seed, QUIRKS, 300, (40, 20))
+    paths = write_pair(folder, contigs, tumor, normal)
+    yield attempt("awkward", paths, contigs)
+    for _ in range(12):
+        paths[1].write_bytes(bam_bytes(contigs, mutated(rng, tumor), 997))
+        yield attempt("mutated", paths, contigs)
+    for _ in range(6):
+        contigs = {
+            "only": rng.choice(["A", "ACG", "CA" * 400, random_bases(rng, 900), make_contig(rng, 900)])
+        }
+        samples = ([lawless_read(rng, contigs["only"]) for _ in range(count)] for count in (25, seed % 5))
+        samples = (sorted(reads, key=lambda read: read.start) for reads in samples)
+        yield attempt("lawless", write_pair(folder, contigs, *samples), contigs)
+
+
+def fuzz_files(files, seed):
+    for kind in files.kinds:
+        rng = random.Random(f"{kind}{seed}")
+        for _ in range(3):
+            yield {f"{kind} {files.damage(rng, kind)}": 1}
+
+
+def main(folder, first_seed, rounds):
+    assert catches(3) and catches(-1)
+    faulthandler.enable()
+    sys.unraisablehook = lambda _: os.abort()
+    logging.disable()
+    resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9,) * 2)
+    outcomes, files = Counter(), Files(folder / "files")
+    for seed in range(first_seed, first_seed + rounds):
+        print("seed", seed, file=sys.stderr, flush=True)
+        faulthandler.dump_traceback_later(PATIENCE, exit=True)
+        for outcome in chain(fuzz_records(folder, seed), fuzz_files(files, seed)):
+            outcomes.update(outcome)
+    print(json.dumps(outcomes, sort_keys=True))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))

@@ -69,6 +69,27 @@ def test_a_stale_index(lab, reads, refused, change):
     refused("tumor.*index", tumor=tumor)
 
 
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda index: index[:18], "bai: is damaged"),
+        (lambda index: index[:16] + b"\xff" * 4 + index[20:], "bai: is damaged"),
+        (lambda index: index[:34] + b"\x7f" + index[35:], "bai: is damaged"),
+        (lambda index: index[:20] + b"\x10" + index[21:], "does not match its index"),
+    ],
+    ids=["cut", "negative count", "past the end", "inside a record"],
+)
+def test_a_damaged_index(lab, refused, change, cause):
+    rewrite(Path(f"{(tumor := lab.bam('tumor'))}.bai"), change)
+    refused(cause, tumor=tumor)
+
+
+def test_a_damaged_header_prints_nothing(lab, refused, capfd):
+    tumor = lab.bam("tumor", header="@CO\t" + "x" * 900 + "\n")
+    refused("is corrupt", tumor=rewrite(tumor, lambda content: content.replace(b"xxxx", b"xxxy", 1)))
+    assert capfd.readouterr() == ("", "")
+
+
 def test_no_end_of_file_block(reads, refused):
     tumor = reads()
     rewrite(tumor, lambda content: content[: -(38 if tumor.suffix == ".cram" else len(block(b"")))])

@@ -1,6 +1,7 @@
 """A CRAM is decoded with the given FASTA, wherever its header and the environment say that one is."""
 
 import hashlib
+import json
 import subprocess
 import sys
 import threading
@@ -73,6 +74,14 @@ def test_a_contig_that_the_fasta_lacks_is_not_sought(lab, plain, cram, server):
         lab.call(cram, reference=fasta)
     with pytest.raises(varhone.InputError, match=r"cannot be decoded|largely differ"):
         lab.call(cram, reference=lab.fasta({name: bases[::-1] for name, bases in CONTIGS.items()}))
+    assert not server.asked
+
+
+def test_an_htsget_ticket_is_not_followed(lab, server, refused):
+    (ticket := lab.folder / "x.bam").write_text(
+        json.dumps({"htsget": {"urls": [{"url": f"{server.url}/x"}]}})
+    )
+    refused("is not BAM or CRAM", tumor=ticket)
     assert not server.asked
 
 

@@ -3,7 +3,8 @@
 import pytest
 
 import varhone
-from tests.real_files.lab import PLANTED, Lab, named, passing, pile, read_at, snv
+from tests.kernels.bam_bytes import block, header_bytes
+from tests.real_files.lab import CONTIGS, PLANTED, Lab, named, passing, pile, read_at, snv
 from varhone.reads.flags import DUPLICATE, PROPER_PAIR, REVERSE
 
 COUNTS = "0/1:30,20:50:0.4\t0/0:40,0:40:0\n"
@@ -87,6 +88,15 @@ def test_samples_are_named_by_their_read_groups_or_else_their_files(lab, plain, 
     assert (
         varhone.cnv_depth(files, lab.folder / "depth.tsv", targets=lab.bed(), threads=1).samples == expected
     )
+
+
+def test_a_comment_in_another_encoding_does_no_harm(lab, plain):
+    bam = lab.bam("tumor", header="@CO\tZoe\n")
+    old, new = (
+        block(header_bytes(CONTIGS, "@CO\tZoe\n").replace(b"Zoe", text), 0) for text in (b"Zoe", b"Zo\xeb")
+    )
+    bam.write_bytes(new + bam.read_bytes().removeprefix(old))
+    assert lab.results(tumor=bam) == plain
 
 
 def test_one_name_in_both_files(lab, plain):

@@ -4,13 +4,15 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from varhone.errors import InputError
-from varhone.files import numbered_lines
+from varhone.files import input_file, numbered_lines
 from varhone.genome.contigs import require_few_contigs
 
 REMEDY = "index the FASTA with `samtools faidx` (a compressed one must be made by bgzip, not gzip)"
 _LINE = re.compile(r"(\S+)\t([0-9]{1,12})\t([0-9]{1,18})\t([0-9]{1,10})\t([0-9]{1,10})", re.ASCII)
-_LONGEST_LINE_END = 1000
+_LONGEST_LINE_END, _BLOCK_BYTES = 1000, 1 << 16
 
 
 class Place(NamedTuple):
@@ -41,5 +43,12 @@ def read_fai(fasta: Path) -> dict[str, Place]:
 
 
 def check_gzi(fasta: Path) -> None:
-    if not Path(f"{fasta}.gzi").is_file():
+    """It counts its blocks, and then gives each one's offset in the file and in the text."""
+    if not (index := Path(f"{fasta}.gzi")).is_file():
         raise InputError(fasta, "has no .gzi index", REMEDY)
+    numbers = np.fromfile(input_file(index), "<i8")
+    if len(numbers) % 2 and numbers[0] == len(numbers) // 2:
+        steps = np.diff(numbers[1:].reshape(-1, 2), axis=0, prepend=0)
+        if ((steps >= 0) & (steps <= _BLOCK_BYTES)).all():
+            return
+    raise InputError(index, "is damaged", REMEDY)

@@ -1,28 +1,24 @@
 """What a BAM or CRAM file says about itself, checked before any work starts."""
 
-import gzip
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import pysam
-
 from varhone.errors import InputError
-from varhone.files import PathArg, input_file, truncated
-from varhone.genome.contigs import contig_key, require_few_contigs
+from varhone.files import PathArg, input_file
+from varhone.genome.contigs import contig_key
 from varhone.genome.reference import Reference
 from varhone.reads.bam import BamSource
 from varhone.reads.cram import CramSource
+from varhone.reads.header import read_header
 from varhone.reads.htslib import CramReference
-
-LARGEST_HEADER = 1 << 28
+from varhone.reads.indexes import find_index, require_well_formed
 
 
 @dataclass(frozen=True)
 class Alignments:
     path: Path
+    index: Path
     is_cram: bool
     lengths: dict[str, int]
     """Contig lengths, in the file's own order, under the reference's names where it has them."""
@@ -32,58 +28,31 @@ class Alignments:
 
     def source(self, reference: Path | None) -> BamSource | CramSource:
         if not self.is_cram:
-            return BamSource(self.path)
+            return BamSource(self.path, self.index)
         if reference is None:
-            return CramSource(self.path, None)
+            return CramSource(self.path, self.index, None)
         contigs = zip(self.spellings, self.lengths.items(), strict=True)
-        return CramSource(self.path, CramReference(reference, dict(contigs)))
+        return CramSource(self.path, self.index, CramReference(reference, dict(contigs)))
 
 
 def inspect(path: PathArg, reference: Reference | None) -> Alignments:
     """Check that a file is whole, sorted, indexed, of one sample, and of no other contig lengths."""
     file = input_file(path)
-    pysam.set_verbosity(0)  # htslib's own messages would repeat ours
-    _require_small_header(file)
-    try:
-        with pysam.AlignmentFile(str(file.absolute()), check_sq=False) as opened:
-            is_bam, is_cram, indexed = opened.is_bam, opened.is_cram, opened.has_index()
-            require_few_contigs(opened.nreferences, file)
-            lengths = dict(zip(opened.references, opened.lengths, strict=True))
-            header, end_of_header = str(opened.header), opened.tell() if is_bam else 0
-    except UnicodeDecodeError:
-        raise InputError(file, "has a header that is not UTF-8", "mend it with `samtools reheader`") from None
-    except (OSError, ValueError, NotImplementedError) as error:
-        if "truncated" in str(error):
-            raise truncated(file) from None
-        raise InputError(file, "is not a readable BAM or CRAM file", "check the file") from None
-    if not (is_bam or is_cram):
-        raise InputError(file, "is not BAM or CRAM", "convert it with `samtools sort` and index it")
+    is_cram, lengths, samples, is_sorted_by_name = read_header(file)
     if not lengths:
         raise InputError(file, "is not aligned: its header names no contig", "align its reads first")
-    if "queryname" in _header_values(header, "@HD", "SO"):
+    if is_sorted_by_name:
         raise InputError(file, "is sorted by name", "sort it with `samtools sort` and index it")
-    if not indexed:
-        raise InputError(file, "has no readable index", "make one with `samtools index`")
-    samples = sorted(_header_values(header, "@RG", "SM"))
     if len(samples) > 1:
         cause = f"holds {len(samples)} samples ({', '.join(samples[:3])})"
         raise InputError(file, cause, "split it with `samtools split`, or give its read groups one SM")
     names = reference.names_for(lengths, file) if reference else {}
     renamed = {names.get(contig, contig): length for contig, length in lengths.items()}
-    alignments = Alignments(file, is_cram, renamed, samples[0] if samples else None, tuple(lengths))
-    if is_cram:
-        CramSource(file, None).check_index()
-    else:
-        BamSource(file).check_index(end_of_header)
+    index = find_index(file, ".crai") if is_cram else find_index(file, ".csi", ".bai")
+    require_well_formed(index, file)
+    alignments = Alignments(file, index, is_cram, renamed, samples[0] if samples else None, tuple(lengths))
+    alignments.source(None).check_index()
     return alignments
-
-
-def _require_small_header(file: Path) -> None:
-    """htslib would inflate a BAM's header whole, however long."""
-    with suppress(OSError, EOFError, zlib.error), gzip.open(file) as stream:
-        if stream.read(4) == b"BAM\1" and int.from_bytes(stream.read(4), "little") > LARGEST_HEADER:
-            cause = f"has a header of over {LARGEST_HEADER >> 20} MB"
-            raise InputError(file, cause, "shorten it with `samtools reheader`")
 
 
 def stored_bytes(alignments: Alignments) -> Callable[[str, int, int], int]:
@@ -107,8 +76,3 @@ def require_contigs(alignments: Alignments, reference: Reference, asked: list[st
             raise InputError(
                 alignments.path, cause, "use reads, regions and a reference that belong together"
             )
-
-
-def _header_values(header: str, record: str, key: str) -> set[str]:
-    lines = (line.split("\t") for line in header.splitlines() if line.startswith(record))
-    return {field[3:] for fields in lines for field in fields if field.startswith(f"{key}:")}

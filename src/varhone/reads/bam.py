@@ -8,24 +8,26 @@ import numpy as np
 
 from varhone.errors import InputError
 from varhone.reads.bgzf import DAMAGED, FINE, MAX_BLOCK_BYTES, Inflater
-from varhone.reads.htslib import UNPLACED, IndexedFile, free_query, stale_index
+from varhone.reads.htslib import UNPLACED, IndexedFile, free_query, has_placed_reads
+from varhone.reads.indexes import stale_index
 
 _LARGEST_READ = 1 << 19
 
 
 class BamSource:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, index: Path) -> None:
         self._path = path
-        self._indexed = IndexedFile(path, None)
+        self._indexed = IndexedFile(path, index, None)
         self._descriptor = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
         self._inflater, self._packed = Inflater(), np.empty(_LARGEST_READ, np.uint8)
         self._offset = self._skip = self._last_block = 0
+        self._expected_contig: int | None = None
 
     def seek(self, contig: int, start: int, stop: int) -> bool:
         """Go to the first record that may overlap the region; false if there is none."""
         if extent := self._extent(contig, start, stop):
-            self._go_to(extent[0])
+            self._go_to(extent[0], contig)
             self._last_block = extent[1] >> 16
         return extent is not None
 
@@ -42,7 +44,9 @@ class BamSource:
         free_query(query)
         return extent
 
-    def _go_to(self, virtual_offset: int) -> None:
+    def _go_to(self, virtual_offset: int, contig: int) -> None:
+        """The index says that a record of `contig` begins there."""
+        self._expected_contig = contig
         self._offset, self._skip = divmod(virtual_offset, 1 << 16)
 
     def read_into(self, out: np.ndarray) -> int:
@@ -61,6 +65,10 @@ class BamSource:
                 made -= self._skip
                 out[:made] = out[self._skip : self._skip + made]
                 self._skip = 0
+        # The middle of a record would else pass for a later contig's, and so for the end of the region.
+        if made >= 8 and self._expected_contig not in (None, out[4:8].view("<i4")[0]):
+            raise stale_index(self._path)
+        self._expected_contig = None
         return made
 
     def _damage(self, status: int, used: int) -> InputError:
@@ -70,13 +78,13 @@ class BamSource:
         cause = f"has no whole block {where}: it is corrupt, or its index is from another file"
         return InputError(self._path, cause, "index it again, or copy it again")
 
-    def check_index(self, end_of_header: int) -> None:
+    def check_index(self) -> None:
         """Refuse an index that does not end where the placed reads do: it would hide reads silently."""
         query = self._indexed.query(UNPLACED, 0, 0)
         end_of_placed = query.contents.curr_off if query else 0
         free_query(query)
-        self._go_to(end_of_placed or end_of_header)
-        following = np.empty(2 * MAX_BLOCK_BYTES, np.uint8)
-        within_file = self._offset <= self._path.stat().st_size
-        if not within_file or (self.read_into(following) >= 8 and following[4:8].view("<i4")[0] != -1):
+        if end_of_placed:
+            self._go_to(end_of_placed, -1)
+            self.read_into(np.empty(2 * MAX_BLOCK_BYTES, np.uint8))
+        elif has_placed_reads(self._path):
             raise stale_index(self._path)

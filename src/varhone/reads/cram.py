@@ -1,12 +1,11 @@
 """A CRAM region decoded by htslib and laid out as BAM record bytes."""
 
 import ctypes
-import re
 import weakref
 from bisect import bisect_left, bisect_right
 from functools import cached_property
 from itertools import accumulate, groupby
-from operator import itemgetter
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,29 +13,28 @@ import numpy as np
 
 from varhone.compiled import kernel, load_i32, load_i64, load_u8, load_u16, load_u32
 from varhone.errors import InputError
-from varhone.files import numbered_lines
 from varhone.reads.htslib import (
-    REST,
+    TID,
     CramReference,
     IndexedFile,
     copy_memory,
     free_query,
     free_record,
+    has_placed_reads,
     new_record,
     next_record,
-    stale_index,
 )
+from varhone.reads.indexes import read_crai, stale_index
 from varhone.reads.records import FIXED_BYTES, MAX_RECORD_BYTES, SKIP, SOFT_CLIP, read_too_long
 
 # Byte offsets in bam1_t (htslib/sam.h).
-_POS, _TID, _MAPQ, _NAME_PADDING, _FLAG, _NAME_BYTES = 0, 8, 14, 15, 16, 18
+_POS, _MAPQ, _NAME_PADDING, _FLAG, _NAME_BYTES = 0, 14, 15, 16, 18
 _OPERATIONS, _LENGTH, _DATA, _DATA_BYTES, _RECORD_BYTES = 20, 24, 56, 64, 72
 _MATE_TID, _MATE_POS, _TEMPLATE_LENGTH = 28, 32, 40
 _MORE, _END, _UNDECODABLE, _TOO_LONG = range(4)
 _UNINDEXED_BYTES = 100
 """The end-of-file container, and a container header less its 5 bytes a slice."""
 _LARGEST_BATCH = 1 << 21
-_INDEX_LINE = re.compile("\t".join(["(-?[0-9]{1,18})"] * 6))
 _CIGAR_TAG = int.from_bytes(b"CGBI", "little")
 
 
@@ -65,7 +63,7 @@ def _decode(
         if filled + size > len(out) or filled > _LARGEST_BATCH:
             return (_MORE, filled) if filled else (_TOO_LONG, size)
         fixed[0] = size - 4
-        fixed[1], fixed[2] = load_i32(record, _TID), load_i64(record, _POS)
+        fixed[1], fixed[2] = load_i32(record, TID), load_i64(record, _POS)
         fixed[3] = name | load_u8(record, _MAPQ) << 8
         fixed[4] = (2 if in_tag else operations) | load_u16(record, _FLAG) << 16
         fixed[5] = load_i32(record, _LENGTH)
@@ -87,9 +85,9 @@ def _decode(
 
 
 class CramSource:
-    def __init__(self, path: Path, reference: CramReference | None) -> None:
-        self._path, self._reference = path, reference
-        self._indexed = IndexedFile(path, reference)
+    def __init__(self, path: Path, index: Path, reference: CramReference | None) -> None:
+        self._path, self._index, self._reference = path, index, reference
+        self._indexed = IndexedFile(path, index, reference)
         address = new_record()
         weakref.finalize(self, free_record, address).atexit = False
         self._record = np.ctypeslib.as_array((ctypes.c_uint8 * _RECORD_BYTES).from_address(address))
@@ -108,22 +106,13 @@ class CramSource:
             raise stale_index(self._path)
         return True
 
-    def _index_rows(self) -> list[list[int]]:
-        """For each slice and contig: contig, start, span, container's offset, offset in that, and bytes."""
-        index = Path(f"{self._path}.crai")
-        lines = numbered_lines(index if index.exists() else self._path.with_suffix(".crai"))
-        found = [_INDEX_LINE.fullmatch(line) for _, line in lines]
-        if not all(found):
-            raise stale_index(self._path)
-        return [list(map(int, row.groups())) for row in found if row]
-
     @cached_property
     def _slices(self) -> dict[int, tuple[list[int], list[int], list[int]]]:
         """By contig: each slice's start, the farthest end up to it, and the bytes before it."""
         slices = {}
-        for contig, rows in groupby(sorted(self._index_rows()), itemgetter(0)):
+        for contig, rows in groupby(sorted(read_crai(self._index)), attrgetter("contig")):
             starts, ends, sizes = zip(
-                *((row[1] - 1, row[1] - 1 + row[2], row[5]) for row in rows), strict=True
+                *((row.start - 1, row.start - 1 + row.span, row.size) for row in rows), strict=True
             )
             slices[contig] = list(starts), list(accumulate(ends, max)), [0, *accumulate(sizes)]
         return slices
@@ -135,9 +124,9 @@ class CramSource:
 
     def check_index(self) -> None:
         """Refuse an index whose last slice does not end where the file does: it would hide reads silently."""
-        slices = [row[3:6] for row in self._index_rows()]
+        slices = [(row.container, row.offset, row.size) for row in read_crai(self._index)]
         if not slices:
-            if self.seek(REST, 0, 0) and self.read_into(np.empty(FIXED_BYTES, np.uint8)):
+            if has_placed_reads(self._path):
                 raise stale_index(self._path)
             return
         last = max(slices)

@@ -1,9 +1,11 @@
-"""The few functions of pysam's htslib that pysam does not expose: indexes and raw CRAM decoding."""
+"""The few functions of pysam's htslib that we call directly: headers, indexes and raw CRAM decoding."""
 
 import ctypes
 import os
 import tempfile
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,12 +14,14 @@ import pysam.libchtslib
 
 from varhone.errors import InputError
 from varhone.files import truncated, writing
+from varhone.genome.contigs import require_few_contigs
 from varhone.genome.fasta_index import Place, read_fai
+from varhone.reads.indexes import damaged_index
 
 UNPLACED = -2
 """The contig number that asks the index where the unplaced reads begin."""
-REST = -4
-"""The one that asks for every record that follows, whatever the index says."""
+TID = 8
+"""The byte offset of the contig's number in bam1_t (htslib/sam.h)."""
 _REQUIRED_FIELDS = 18  # CRAM_OPT_REQUIRED_FIELDS (htslib/hts.h)
 _PLACEMENT = 0x3E  # FLAG, RNAME, POS, MAPQ and CIGAR
 _library = ctypes.CDLL(pysam.libchtslib.__file__)
@@ -57,6 +61,13 @@ _close = _declare("hts_close", c_int, c_void_p)
 _set_reference = _declare("hts_set_fai_filename", c_int, c_void_p, c_char_p)
 _set_option = _declare("hts_set_opt", c_int, c_void_p, c_int)
 _has_end_marker = _declare("hts_check_EOF", c_int, c_void_p)
+_read_header = _declare("sam_hdr_read", c_void_p, c_void_p)
+_free_header = _declare("sam_hdr_destroy", None, c_void_p)
+_header_text = _declare("sam_hdr_str", c_char_p, c_void_p)
+_contig_count = _declare("sam_hdr_nref", c_int, c_void_p)
+_contig_name = _declare("sam_hdr_tid2name", c_char_p, c_void_p, c_int)
+_contig_length = _declare("sam_hdr_tid2len", c_int64, c_void_p, c_int)
+_read_record = _declare("sam_read1", c_int, c_void_p, c_void_p, c_void_p)
 _load_index = _declare("sam_index_load3", c_void_p, c_void_p, c_char_p, c_char_p, c_int)
 free_index = _declare("hts_idx_destroy", None, c_void_p)
 _query = _declare("sam_itr_queryi", POINTER(Query), c_void_p, c_int, c_int64, c_int64)
@@ -77,8 +88,39 @@ def _release(handle: int, index: int) -> None:
     _close(handle)
 
 
-def stale_index(path: Path) -> InputError:
-    return InputError(path, "does not match its index", "index it again with `samtools index`")
+@contextmanager
+def _past_the_header(path: Path) -> Iterator[tuple[int, int]]:
+    """The open file and its header. pysam would load the index too, and may print a traceback."""
+    pysam.set_verbosity(0)  # htslib's own messages would repeat ours
+    handle, header = _open(os.fsencode(path.absolute()), b"r"), None
+    try:
+        if handle and not _has_end_marker(handle):
+            raise truncated(path)
+        if not handle or not (header := _read_header(handle)):
+            raise InputError(path, "is corrupt: its header cannot be read", "copy it again")
+        yield handle, header
+    finally:
+        _free_header(header)
+        if handle:
+            _close(handle)
+
+
+def header_of(path: Path) -> tuple[bytes, list[tuple[bytes, int]]]:
+    """Its text, and each contig's name and length."""
+    with _past_the_header(path) as (_, header):
+        require_few_contigs(count := _contig_count(header), path)
+        contigs = [(_contig_name(header, n), _contig_length(header, n)) for n in range(count)]
+        return _header_text(header) or b"", contigs
+
+
+def has_placed_reads(path: Path) -> bool:
+    """Of a sorted file, without its index. A first record that cannot be read counts as one."""
+    with _past_the_header(path) as (handle, header):
+        _set_option(handle, _REQUIRED_FIELDS, c_int(_PLACEMENT))
+        record = new_record()
+        result, contig = _read_record(handle, header, record), c_int.from_address(record + TID).value
+        free_record(record)
+    return result < -1 or (result >= 0 and contig >= 0)
 
 
 class CramReference(NamedTuple):
@@ -108,21 +150,19 @@ class CramReference(NamedTuple):
 class IndexedFile:
     """An open BAM or CRAM with its index. Without a reference, CRAM yields no bases and looks for none."""
 
-    def __init__(self, path: Path, reference: CramReference | None) -> None:
+    def __init__(self, path: Path, index: Path, reference: CramReference | None) -> None:
         name = os.fsencode(path.absolute())
         self.handle = _open(name, b"r")
         if not self.handle:
             raise InputError(path, "cannot be opened", "check that it is still there")
-        self._index = _load_index(self.handle, name, None, 0)
+        self._index = _load_index(self.handle, name, os.fsencode(index.absolute()), 0)
         weakref.finalize(self, _release, self.handle, self._index).atexit = False
         if reference:
             reference.attach_to(self.handle)
         else:
             _set_option(self.handle, _REQUIRED_FIELDS, c_int(_PLACEMENT))
-        if not _has_end_marker(self.handle):
-            raise truncated(path)
         if not self._index:
-            raise InputError(path, "has no readable index", "make one with `samtools index`")
+            raise damaged_index(index)
 
     def query(self, contig: int, start: int, stop: int) -> Any:
         """A pointer to a Query, for `free_query` to free; null where the index has no answer."""
