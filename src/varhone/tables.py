@@ -13,7 +13,7 @@ from numbers import Integral, Real
 from typing import NamedTuple
 
 from varhone.errors import InputError
-from varhone.files import LONGEST_LINE, PathArg, input_file, numbered_lines, open_text
+from varhone.files import LONGEST_LINE, PathArg, input_file, is_gzipped, numbered_lines, open_text
 
 SEPARATORS = ("\t", ",", ";", " ")
 MISSING = frozenset(["", ".", "NA", "N/A", "NAN", "#N/A"])
@@ -40,34 +40,36 @@ class Table(NamedTuple):
         return columns
 
 
-def text_blocks(path: PathArg, size: int = 1 << 16) -> Iterator[tuple[int, str]]:
-    """A file as runs of whole lines, of about `size` characters, each with its first line's number."""
+def text_blocks(path: PathArg, size: int = 1 << 16) -> Iterator[tuple[range, str]]:
+    """A file as runs of whole lines, of about `size` characters, each with its lines' numbers."""
     with (
         suppress(UnicodeDecodeError, gzip.BadGzipFile, EOFError, zlib.error),
         open_text(input_file(path)) as file,
     ):
-        number = 1
+        numbers = range(1)
         while len(block := file.read(size) + file.readline(LONGEST_LINE + size)) <= LONGEST_LINE + size:
             if not block:
                 return
-            yield number, block
-            number += block.count("\n")
+            numbers = range(numbers.stop, numbers.stop + block.count("\n", 0, -1) + 1)
+            yield numbers, block
     deque(numbered_lines(path), 0)  # meets the same fault, and names it
     raise InputError(path, "changed while it was read", "run the command again")
 
 
 def table_lines(path: PathArg) -> Iterator[tuple[int, str]]:
     """As `numbered_lines`, but the tab after an empty first cell stays, and so do the columns."""
-    for first, block in text_blocks(path):
-        for number, line in enumerate(block.split("\n"), first):
+    for numbers, block in text_blocks(path):
+        for number, line in enumerate(block.split("\n"), numbers.start):
             if line := line.rstrip().lstrip(" "):
                 yield number, line
 
 
 def require_lines(path: PathArg, most: int, kind: str) -> None:
-    """Counting takes a hundredth of the time of reading, and no memory."""
-    for first, block in text_blocks(path):
-        if first + block.count("\n", 0, -1) > most:
+    """Counting is far quicker than reading, and takes no memory."""
+    if not is_gzipped(file := input_file(path)) and file.stat().st_size <= most:
+        return
+    for numbers, _ in text_blocks(path):
+        if numbers[-1] > most:
             raise InputError(
                 path, f"has over {most:,} lines, the limit for {kind}", "split it, or give a smaller one"
             )
@@ -78,7 +80,7 @@ def split_row(line: str, separator: str) -> list[str]:
     if separator == " " or '"' in line:
         with suppress(csv.Error):  # a field past the module's limit, as CNVkit's lists of genes can be
             fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [field.strip() for field in fields]
+    return list(map(str.strip, fields))
 
 
 def _is_row(fields: list[str], header: list[str]) -> bool:

@@ -152,10 +152,11 @@ def test_truth_may_have_only_copy_numbers(tmp_path):
         '\ufeff"sample";"chrom";"start";"end";"type"\r\n"Zoë 1";2;10;20;DEL\r\n;;;;\r\n#2;2;5;9;DUP\r\n',
         "Our calls, 2026,,,,\n\nsample,chrom,start,end,type,\nZoë 1,2.0,10.0,20.0,del,\n#2,2,5,9,dup,",
         "\tsample\tchrom\tstart\tend\ttype\n0\tZoë 1\t2\t10\t20\tDEL\n1\t#2\t2\t5\t9\tDUP\n",
+        "id\tsample\tchrom\tstart\tend\ttype\n\tZoë 1\t2\t10\t20\tDEL\n\t#2\t2\t5\t9\tDUP\n",
         "Zoë 1,2,10,20,DEL\nsample,chrom,start,end,type\n#2,2,5,9,DUP\n",
         "sample,chrom,start,end,type\nZoë 1,2,10,20,DEL\n# more\nsample,chrom,start,end,type\n#2,2,5,9,DUP\n",
     ],
-    ids=["windows", "spreadsheet", "pandas", "sorted", "joined"],
+    ids=["windows", "spreadsheet", "pandas", "empty first cell", "sorted", "joined"],
 )
 def test_tables_as_people_save_them(tmp_path, text):
     (path := tmp_path / "c.txt.gz").write_bytes(gzip.compress(text.encode()))

@@ -105,7 +105,7 @@ class Fuzzer:
         self.matrix, self.kit_panel = self.lab.matrix(name="lab.tsv"), folder / "kit.panel"
         self.one_call = write_calls(folder / "one.tsv", [self.lab.call(0, 5, "DEL")])
         varhone.cnv_panel([self.matrix], self.kit_panel, threads=1)
-        save_part(folder / "1.part", {"a": "b"}, 1, Outcome(["record"], {"reads": 1}))
+        save_part(folder / "1.part", {"a": "b"}, 1, Outcome(["record"], {"reads": 1}, []))
 
     def _file(self, table, name="A.txt"):
         content = mutated_table(self.rng, table)
@@ -161,7 +161,7 @@ class Fuzzer:
             return
         file.write_bytes(mutated_bytes(rng, (self.folder / "1.part").read_bytes()))
         with open_parts(file) as parts:
-            assert parts.read(1, {"a": "b"}) == (["record"], {"reads": 1})
+            assert parts.read(1, {"a": "b"}) == (["record"], {"reads": 1}, [])
 
     def models(self):
         rng, file = self.rng, self.folder / "x.model"

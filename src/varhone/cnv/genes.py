@@ -78,7 +78,8 @@ def _span(numbers: list[int]) -> str:
 
 def _fourth_cell(line: str) -> str:
     if "\t" in line:
-        return "".join(line.split("\t", 4)[3:4]).strip(' "')
+        cells = line.split("\t", 4)
+        return cells[3].strip(' "') if len(cells) > 3 else ""
     rows = (split_row(line, separator) for separator in SEPARATORS)
     return next((cells[3] for cells in rows if cells[3:] and cells[2].isdecimal()), "")
 

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ MOST_TARGETS = 1 << 25
 _log = logging.getLogger(__name__)
 
 
+@lru_cache(1 << 12)
 def contig_name(text: str) -> str:
     """From a cell, or ValueError. pandas writes contig 2 as 2.0 once its column has held a gap."""
     if text.upper() in MISSING or not re.fullmatch(r"[!-~]+", text) or text[0] == "#":
@@ -96,12 +98,12 @@ def _karyotype_order(key: str) -> tuple[int, float, str]:
 def bed_rows(path: PathArg) -> tuple[list[str], np.ndarray, np.ndarray]:
     """Contigs, starts and ends, in the file's order."""
     require_lines(path, MOST_REGION_LINES, "a file of targets")
-    contigs, starts, ends, names = [], [], [], dict[str, str]()
+    contigs, starts, ends = [], [], []
     for number, contig, start, end in bed_lines(path):
         if end >= LONGEST_CONTIG:
             raise InputError(f"{path}, line {number}", f"end {end} is beyond any contig", "mend the line")
         try:
-            contigs.append(names.get(contig) or names.setdefault(contig, contig_name(contig)))
+            contigs.append(contig_name(contig))
         except ValueError as fault:
             raise InputError(f"{path}, line {number}", str(fault), "mend or remove the line") from None
         starts.append(start)

@@ -46,9 +46,8 @@ def titled_rows(path: Path, layouts: tuple[Titled, ...]) -> Rows | None:
         numbered = None
         for number, line in table.lines:
             cells = split_row(line, table.separator)
-            starts_with_name = columns.get("sample") == 0 and sum(map(bool, cells)) > 2  # such as "#1"
             # Files joined by `cat` repeat the header.
-            if cells == table.header or not (_has_content(line) or starts_with_name):
+            if cells == table.header or not (_has_content(line) or _starts_with_sample(cells, columns)):
                 continue
             if numbered is None:  # R and pandas write row numbers under no title
                 numbered = len(cells) == width + 1 and cells[0].isdecimal() and cells[-1] != ""
@@ -78,6 +77,12 @@ def untitled_rows(path: Path) -> Rows | None:
 
 def _has_content(line: str) -> bool:
     return not is_comment(line) and bool(line.strip('",; \t'))
+
+
+def _starts_with_sample(cells: list[str], columns: dict[str, int]) -> bool:
+    """Then a row is no comment, though the sample be named #1."""
+    filled = [column for column, cell in enumerate(cells) if cell]
+    return len(filled) > 2 and filled[0] == columns.get("sample")
 
 
 def _is_totals(path: Path, number: int, cells: list[str], row: dict[str, str]) -> bool:

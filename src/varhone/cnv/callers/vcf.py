@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from itertools import compress, repeat, takewhile
 from pathlib import Path
 from urllib.parse import unquote
@@ -82,6 +83,19 @@ def _declares(path: Path, *starts: str) -> bool:
     return any(line.startswith(starts) for line in header)
 
 
+@lru_cache(64)
+def _alleles(alts: str, svtype: str, copies: str) -> tuple[list[float | None], list[str | None]]:
+    """Each one's copies and kind. Few records differ in these."""
+    alleles = alts.split(",")
+    counts = list(map(_allele_copies, alleles, _by_allele(copies, alleles)))
+    return counts, list(map(_allele_kind, alleles, repeat(svtype), counts))
+
+
+def _by_allele(text: str, alleles: list[str]) -> list[str]:
+    values = text.split(",")
+    return values if len(values) == len(alleles) else values[:1] * len(alleles)
+
+
 def _allele_copies(alt: str, stated: str) -> float | None:
     """On the haplotype that has this allele."""
     match = _HAPLOTYPE_COPIES.fullmatch(alt)
@@ -105,9 +119,8 @@ class _Record:
         self._contig, self._alts = contig_name(cells[0]), cells[4].split(",")
         self._info = dict(item.partition("=")[::2] for item in cells[7].split(";"))
         self._keys = cells[8].split(":") if len(cells) > 8 else []
-        stated = self._by_allele(self._info.pop("CN", "") if cn_is_by_allele else "")
-        self._counts = list(map(_allele_copies, self._alts, stated))
-        self._kinds = list(map(_allele_kind, self._alts, repeat(self._info.get("SVTYPE", "")), self._counts))
+        copies = self._info.pop("CN", "") if cn_is_by_allele else ""
+        self._counts, self._kinds = _alleles(cells[4], self._info.get("SVTYPE", ""), copies)
         self._is_gcnv = cells[2].startswith(f"CNV_{cells[0]}_{cells[1]}_")
         self._tool = "GATK gCNV" if self._is_gcnv else unquote(self._info.get("CALLER", "")) or tool
         self._neutral = self._alts == ["."] and "CN" in self._keys
@@ -128,13 +141,9 @@ class _Record:
             if (state := states[text]) and (truth or state[0] != NO_CALL):
                 yield CnvCall(sample, self._contig, *span, *state, self._tool, self._source)
 
-    def _by_allele(self, text: str) -> list[str]:
-        values = text.split(",")
-        return values if len(values) == len(self._alts) else values[:1] * len(self._alts)
-
     def _span(self) -> tuple[int, int]:
         start, ref = fields.position("POS", self._cells[1]), self._cells[3]
-        stated = compress(self._by_allele(self._info.get("SVLEN", ".")), self._kinds)
+        stated = compress(_by_allele(self._info.get("SVLEN", "."), self._alts), self._kinds)
         lengths = {fields.position("SVLEN", text.lstrip("-")) for text in stated if text != "."}
         if len(lengths) > 1:
             raise ValueError("has alleles of different lengths, which need a record each")
@@ -178,7 +187,6 @@ class _Record:
         if "natorRD" in self._info and alone:  # its CN is the depth itself for a duplication, not twice that
             return fields.cnvnator_copies(self._contig, self._info["natorRD"])
         copies = fields.number("CN", values.get("CN", self._info.get("CN", "") if alone else ""))
-        counts = [self._counts[allele - 1] if allele else 1.0 for allele in alleles]
-        if copies is None and counts and None not in self._counts:
-            return sum(filter(None, counts), 0.0)
+        if copies is None and alleles and None not in self._counts:
+            return sum((self._counts[allele - 1] or 0.0 if allele else 1.0 for allele in alleles), 0.0)
         return copies

@@ -79,11 +79,10 @@ def _rows_in_bulk(
     path: Path, number: int, layout: tuple[str, int, np.ndarray, list[int]]
 ) -> Generator[Rows, None, int | None]:
     """Plain rows from line `number` on. Returns the first line left unread, if any is."""
-    for first, text in text_blocks(path, 4 * _CELLS_AT_ONCE):
-        numbers = np.arange(max(first, number), first + text.count("\n", 0, -1) + 1)
-        if not len(numbers):
+    for lines, text in text_blocks(path, 4 * _CELLS_AT_ONCE):
+        if not len(numbers := np.arange(max(lines.start, number), lines.stop)):
             continue
-        text = text.split("\n", numbers[0] - first)[-1]
+        text = text.split("\n", numbers[0] - lines.start)[-1]
         if (rows := plain_rows(text, numbers, *layout)) is None:
             return int(numbers[0])
         if len(rows.numbers):

@@ -1,6 +1,7 @@
 """SomaticSeq's table: the columns that NeuSomatic reads, and the callers' verdicts in it."""
 
 from collections.abc import Iterator, Mapping
+from itertools import repeat
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from varhone.somatic.ensemble.dialects import (
 from varhone.tables import MISSING, open_table, split_row
 
 _ALLELE_COLUMNS = ["CHROM", "POS", "ID", "REF", "ALT"]
-_WORDS = {"TRUE": "1", "FALSE": "0"} | dict.fromkeys(MISSING, "0")
+_WORDS = dict.fromkeys(["True", "TRUE"], "1") | dict.fromkeys(["False", "FALSE", "nan", "NaN", *MISSING], "0")
 _REMEDY = "give the table as SomaticSeq wrote it"
 _SAMPLE_BLOCK = """
     {X}_DP {x}_REF_MQ:70 {x}_ALT_MQ:70 {x}_Z_Ranksums_MQ:-30 {x}_REF_BQ:41 {x}_ALT_BQ:41 {x}_Z_Ranksums_BQ:-30
@@ -44,15 +45,16 @@ _CHANNELS = f"""
 """Each column with its upper limit (100). A negative limit is the lower one of a range centred on zero."""
 COLUMNS = [word.partition(":")[0] for word in _CHANNELS.split()]
 _LIMITS = np.array([float(word.partition(":")[2] or 100) for word in _CHANNELS.split()])
+_LOWS, _HIGHS = np.minimum(_LIMITS, 0), abs(_LIMITS)
 STEPS, ABSENT = 10_000, 65_535
 CHANNEL_ROW = np.dtype([("steps", np.uint16, len(COLUMNS))])
 
 
 def in_steps(values: Mapping[str, float]) -> np.ndarray:
     """How far up its range each column lies, from 0 to STEPS; ABSENT for one that is not given."""
-    low, high = np.minimum(_LIMITS, 0), abs(_LIMITS)
-    shares = (np.array([values.get(name, np.nan) for name in COLUMNS]).clip(low, high) - low) / (high - low)
-    return np.nan_to_num(np.rint(STEPS * shares), nan=ABSENT).astype(np.uint16)
+    given = np.fromiter(map(values.get, COLUMNS, repeat(np.nan)), float)
+    shares = (given.clip(_LOWS, _HIGHS) - _LOWS) / (_HIGHS - _LOWS)
+    return np.where(np.isnan(given), ABSENT, np.rint(STEPS * shares)).astype(np.uint16)
 
 
 def is_table(file: PathArg) -> bool:
@@ -80,7 +82,7 @@ def table_rows(file: PathArg, reference: Reference) -> Iterator[tuple[list[Varia
                     where, f"has {len(fields)} columns under a heading of {len(heading)}", _REMEDY
                 )
             try:
-                values = {heading[at]: float(_WORDS.get(fields[at].upper(), fields[at])) for at in wanted}
+                values = {heading[at]: float(_WORDS.get(fields[at], fields[at])) for at in wanted}
             except ValueError as error:
                 raise InputError(where, str(error)[:100], _REMEDY) from None
             yield line_variants([*(fields[at] for at in places), ".", ".", "."], where, reference), values
