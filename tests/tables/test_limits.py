@@ -14,7 +14,7 @@ from tests.caller_files import write_calls
 from tests.stored_files import members_of, write_zip
 from varhone.cnv.callers import read_calls, reading
 from varhone.cnv.depth_files import load_depth
-from varhone.cnv.depth_tables import rows
+from varhone.cnv.depth_tables import blocks
 from varhone.cnv.panel import load_panel
 from varhone.cnv.sex_table import read_sexes
 from varhone.cnv.targets import read_targets
@@ -71,7 +71,7 @@ def test_too_many_samples(refused, bomb):
 
 
 def test_limits_that_are_only_seen_on_the_way(tmp_path, bomb, monkeypatch):
-    monkeypatch.setattr(rows, "MOST_TARGETS", 1000)
+    monkeypatch.setattr(blocks, "MOST_TARGETS", 1000)
     with pytest.raises(InputError, match=r"bomb\.gz: has over 1,000 targets"):
         load_depth([bomb("chrom\tstart\tend\tA\n", "1\t5\t9\t7\n")])
     monkeypatch.setattr(reading, "MOST_CALLS", 3)

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from varhone.cnv.capture import captured
 from varhone.cnv.cohort import Cohort
-from varhone.cnv.levels import Levels, Panel, levels_of, report_sexes, settled_build
+from varhone.cnv.genome_build import settled_build
+from varhone.cnv.levels import Levels, Panel, levels_of, report_sexes
 from varhone.cnv.measures import measured_otherwise
 from varhone.cnv.ploidy import choose_build
 from varhone.cnv.targets import log_respelling, target_difference

@@ -10,9 +10,9 @@ import numpy as np
 
 from varhone.cnv.cohort import Cohort, Targets
 from varhone.cnv.depth_samples import claim_samples, is_deconts, sample_of_file
+from varhone.cnv.depth_tables.blocks import gather, require_samples
 from varhone.cnv.depth_tables.finding import depth_files, is_alignment, require_text
 from varhone.cnv.depth_tables.formats import open_depth
-from varhone.cnv.depth_tables.rows import gather, require_samples
 from varhone.cnv.levels import Panel
 from varhone.cnv.measures import MIN_MAPQ, Measure, measured_otherwise
 from varhone.cnv.projection import Projector

@@ -16,7 +16,8 @@ from varhone.cnv.capture import captured
 from varhone.cnv.cohort import Targets
 from varhone.cnv.depth_files import load_depth
 from varhone.cnv.depth_tables.finding import depth_files
-from varhone.cnv.levels import Panel, levels_of, report_sexes, settled_build
+from varhone.cnv.genome_build import settled_build
+from varhone.cnv.levels import Panel, levels_of, report_sexes
 from varhone.cnv.measures import MEASURES
 from varhone.cnv.ploidy import FEMALE, MALE
 from varhone.cnv.targets import LONGEST_CONTIG

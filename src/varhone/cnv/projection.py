@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from varhone.cnv.cohort import Cohort, Targets
-from varhone.cnv.depth_tables.rows import Block, require_samples
+from varhone.cnv.depth_tables.blocks import Block, require_samples
 from varhone.cnv.measures import Measure
 from varhone.cnv.targets import LONGEST_CONTIG
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from varhone.cnv.depth_matrix import read_notes
 from varhone.cnv.depth_samples import sample_of_file
+from varhone.cnv.depth_tables.blocks import Block, Stack, block_of, require_samples
 from varhone.cnv.depth_tables.parsing import Labels, Rows
-from varhone.cnv.depth_tables.rows import Block, Stack, block_of, numeric_rows, require_samples
+from varhone.cnv.depth_tables.rows import numeric_rows
 from varhone.cnv.measures import Measure
 from varhone.cnv.targets import bed_rows
 from varhone.errors import InputError
