@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varhone.compiled import kernel
+from varhone.compiled import kernel, load_u8
 from varhone.genome.reference import Stretch
-from varhone.reads.records import reads_overlapping
+from varhone.reads.records import DELETION, base_at, is_aligned, quality_at, reads_overlapping
 from varhone.somatic.candidates import scanned_alleles
 from varhone.somatic.gaps import CODE_BITS, is_gap
 from varhone.somatic.scan import GOOD_QUALITY, QUALITY_BITS, Scan
-from varhone.somatic.support import ALT, OTHER, REF, SILENT, substitution_support
+from varhone.somatic.support import ALT, OTHER, REF, locate
 from varhone.somatic.windows import Window
 
 _FEWEST_READS, _LOWEST_FRACTION, _LOWEST_IN_LONG_READS = 3, 0.1, 0.2
@@ -37,10 +37,10 @@ def find_snps(window: Window) -> Snps:
     lowest = _LOWEST_IN_LONG_READS if is_long else _LOWEST_FRACTION
     ids = np.union1d(*(_recurrent(sample.scan, lowest) for sample in samples))
     ids = ids[slice(*ids.searchsorted([window.start << CODE_BITS, window.stop << CODE_BITS]))]
-    candidates, counts = scanned_alleles(window.tumor.scan, ids), np.zeros((2, len(ids), SILENT), np.int64)
-    for (reads, scan), own in zip(samples, counts, strict=True):
+    candidates, counts = scanned_alleles(window.tumor.scan, ids), np.zeros((2, len(ids), 3), np.int64)
+    for (reads, _), own in zip(samples, counts, strict=True):
         least = max(window.min_mapq, _TRUSTED_MAPQ), 0 if is_long else GOOD_QUALITY
-        _count(*reads, candidates, scan.pool, window.stretch, *least, own)
+        _count(*reads, ids, window.stretch, *least, own)
     is_plain = (counts[..., OTHER] <= _MOST_OTHER * counts.sum(2)).all(0)
     is_plain &= counts[..., ALT].max(0, initial=0) >= _FEWEST_READS
     return Snps(candidates[is_plain], counts.swapaxes(0, 1)[is_plain][..., [REF, ALT]])
@@ -56,23 +56,34 @@ def _recurrent(scan: Scan, lowest_fraction: float) -> np.ndarray:
 def _count(
     data: np.ndarray,
     table: np.ndarray,
-    candidates: np.ndarray,
-    pool: np.ndarray,
+    ids: np.ndarray,
     stretch: Stretch,
     min_mapq: int,
     min_quality: int,
     counts: np.ndarray,
 ) -> None:
     """A fraction of the cost of full evidence. Where mates overlap, only the later one is asked."""
-    for number in range(len(candidates) - 1, -1, -1):  # calling left the CIGARs' bookmarks at the far end
-        position = candidates[number]["position"]
+    for number in range(len(ids) - 1, -1, -1):  # calling left the CIGARs' bookmarks at the far end
+        position, allele = ids[number] >> CODE_BITS, ids[number] & 15
+        expected, ref, alt, every = load_u8(stretch.codes, position - stretch.origin), 0, 0, 0
         first, last = reads_overlapping(table, position, position + 1)
         for row in range(first, last):
             read = table[row]
-            if read["mapq"] >= min_mapq and position < read["end"] - read["shared"]:
-                verdict, quality, _ = substitution_support(data, read, candidates[number], pool, stretch)
-                if verdict == OTHER or (verdict != SILENT and quality >= min_quality):
-                    counts[number, verdict] += 1
+            if read["mapq"] < min_mapq or position >= read["end"] - read["shared"]:
+                continue
+            offset = position - read["start"]
+            if read["operations"] > 1:
+                operation, offset = locate(data, read, position)
+                every += operation == DELETION
+                if not is_aligned(operation):
+                    continue
+            elif offset >= read["length"]:
+                continue
+            # No branch waits for these bytes, so many reads' cache misses overlap.
+            code, is_good = base_at(data, read, offset), quality_at(data, read, offset) >= min_quality
+            ref, alt = ref + (is_good & (code == expected)), alt + (is_good & (code == allele))
+            every += is_good
+        counts[number, REF], counts[number, ALT], counts[number, OTHER] = ref, alt, every - ref - alt
 
 
 class Alleles(NamedTuple):
