@@ -17,6 +17,7 @@ _SIGNIFICANT = 8.0
 """The G statistic of two samples' fractions; p is about 0.005."""
 _NEIGHBOURS = 10_000
 _FEWEST_SITES, _FEWEST_CONFLICTS, _MOST_CONFLICTS = 20, 5, 0.1
+_FEWEST_FIRM, _FIRM_DEPTH, _MOST_REGAINED = 3, 30, 0.05
 _SURE_HOMOZYGOUS_SITES = 50
 _FEWEST_PRIVATE, _LOPSIDED = 10, 4
 _RUN = 10
@@ -25,22 +26,12 @@ _FEWEST_FOR_BALANCE, _MORE_VARIANCE = 100, 0.005
 
 def same_person(sites: Genotypes) -> Check:
     check = partial(Check, "identity", "Same person")
-    places, tumor, normal = sites
-    is_het, is_hom = normal.minor_fraction >= _HETEROZYGOUS, normal.fraction >= HOMOZYGOUS
-    lost = (is_het | is_hom) & _either_allele_lacking(normal, tumor)
-    judged, homs = int((is_het | is_hom).sum()), int(is_hom.sum())
-    regained = int((is_hom & _lacking(tumor.flipped, normal.flipped)).sum())
-    if regained >= max(0.1 * homs, 3):
-        conflicts = int(lost.sum())
-    else:
-        conflicts = int((lost & is_hom).sum())
-        # Worn libraries drop alleles at random, and paralogues mimic heterozygosity within LOH.
-        if homs < _SURE_HOMOZYGOUS_SITES:
-            conflicts += _switches(places[is_het], lost[is_het], tumor.minor_fraction[is_het] >= _CARRIED)
-    gained = int(_either_allele_lacking(tumor, normal).sum())
+    normal = sites.normal
+    is_germline = (normal.minor_fraction >= _HETEROZYGOUS) | (normal.fraction >= HOMOZYGOUS)
+    lost, judged = is_germline & _either_allele_lacking(normal, sites.tumor), int(is_germline.sum())
     share = round(float(lost.sum()) / max(judged, 1), 4)
     finding = f"The tumour lacks an allele of the normal at {lost.sum():,} of {judged:,} germline SNPs"
-    if conflicts >= max(_FEWEST_CONFLICTS, _MOST_CONFLICTS * judged) and _LOPSIDED * gained > lost.sum():
+    if _are_another_persons(lost, judged, sites):
         finding += ", which loss of heterozygosity cannot explain"
         if judged < _FEWEST_SITES:  # they may all lie in one badly mapped stretch
             return check("warn", share, f"{finding}: these may be two people.")
@@ -49,6 +40,26 @@ def same_person(sites: Genotypes) -> Check:
         return check("unknown", None, f"Only {judged} germline SNPs are deep enough in both samples.")
     reason = ", which loss of heterozygosity or a swap can explain" * (share > _MOST_CONFLICTS)
     return check("pass", share, f"{finding}{reason}.")
+
+
+def _are_another_persons(lost: np.ndarray, judged: int, sites: Genotypes) -> bool:
+    """Whether it takes another person to explain the `lost` alleles."""
+    places, tumor, normal = sites
+    is_het, is_hom = normal.minor_fraction >= _HETEROZYGOUS, normal.fraction >= HOMOZYGOUS
+    too_many = max(_FEWEST_CONFLICTS, _MOST_CONFLICTS * judged)
+    regained = (is_hom & _lacking(tumor.flipped, normal.flipped)).sum()
+    if regained >= max(_FEWEST_FIRM, _MOST_REGAINED * is_hom.sum()):
+        # There is foreign DNA, and a mere admixture loses alleles only by chance, at shallow sites.
+        firm = (lost & (np.minimum(tumor.depth, normal.depth) >= _FIRM_DEPTH)).sum()
+        return bool(lost.sum() >= too_many or firm >= max(_FEWEST_FIRM, _MOST_REGAINED * judged))
+    conflicts = (lost & is_hom).sum()
+    # Worn libraries drop alleles at random, and paralogues mimic heterozygosity within LOH.
+    if is_hom.sum() < _SURE_HOMOZYGOUS_SITES:
+        conflicts += _switches(places[is_het], lost[is_het], tumor.minor_fraction[is_het] >= _CARRIED)
+    # Two people each have alleles that the other lacks; in a swap only the normal has.
+    return bool(
+        conflicts >= too_many and _LOPSIDED * _either_allele_lacking(tumor, normal).sum() > lost.sum()
+    )
 
 
 def right_way_round(sites: Genotypes) -> Check:
