@@ -108,7 +108,7 @@ def test_names_that_r_has_rewritten_find_their_samples(lab, caplog):
     in_r = dict(zip(NAMES, ["Zoë.A.1.bam", "X007.bam", "B.2.bam"], strict=True))
     calls = calls_of(lab, lambda call: call._replace(sample=in_r[call.sample]))
     assert polished(lab, calls, [lab.matrix()]) == JUDGED
-    assert "its sample 'Zoë.A.1.bam' is the depth's 'Zoë A.1', and so on" in caplog.text
+    assert "its sample 'Zoë.A.1.bam' is taken to be 'Zoë A.1', and so on" in caplog.text
 
 
 def test_merged_calls_do_not_depend_on_their_order_or_hide_an_unassessed_one(lab):

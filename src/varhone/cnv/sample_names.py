@@ -29,19 +29,17 @@ def match_names(names: Collection[str], samples: Collection[str], path: PathArg)
         return matches
     for sample in samples:
         alike[_as_r_has_it(sample)].append(sample)
-    rivals, guessed = Counter(map(_as_r_has_it, names)), {}
+    rivals, guessed = Counter(map(_as_r_has_it, set(map(_bare, names)))), {}
     for name in (name for name in names if name not in known):
         in_r = _as_r_has_it(name)
         fitting = [sample for sample in alike[in_r] if _bare(sample) == _bare(name)]
         if not fitting and rivals[in_r] == 1:
             fitting = [sample for sample in alike[in_r] if in_r in (_bare(sample), _bare(name))]
-        if len(fitting) == 1 and fitting[0] not in matches:
+        if len(fitting) == 1:
             guessed[name] = fitting[0]
-    uses = Counter(guessed.values())
-    guessed = {name: sample for name, sample in guessed.items() if uses[sample] == 1}
     for name, sample in list(guessed.items())[:1]:
         _log.info(
-            "%s: its sample %r is the depth's %r%s", path, name, sample, ", and so on" * (len(guessed) > 1)
+            "%s: its sample %r is taken to be %r%s", path, name, sample, ", and so on" * (len(guessed) > 1)
         )
     return matches | guessed
 
