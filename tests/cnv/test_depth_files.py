@@ -31,7 +31,7 @@ TOOLS = {
     "|2 10 12 G 8 1.5 0 A.1|2 12 16 G H 8 3 0 A.1|10 0 1 0 0 0 A.1",
     "A.1.window1000.txt": f"{SAMBAMBA} readCount meanCoverage|2 10 12 8 1.5|2 12 16 8 3|10 0 1 0 0",
     "A.1.base.txt": "REF POS COV A C G T DEL REFSKIP SAMPLE"
-    "|2 11 5 3 0 0 0 1 1 *|2 12 12 9 3 0 0 0 0 *|10 1 1 1 0 0 0 0 0 *",
+    "|2 11 5 3 0 0 0 1 1 *|2 12 12 9 3 0 0 0 0 *|10 0 0 0 0 0 0 1 0 *|10 1 1 1 0 0 0 0 0 *",
     "x.sample_interval_summary": "Target,total_coverage,average_coverage,A.1_total_cvg,A.1_mean_cvg"
     "|2:11-12,3,9,3,1.50|2:13-16,12,9,12,3.00|10:1,0,9,0,0.00",
     "DATA.RD.txt": "GATK._mean_cvg 2:11-12 2:13-16 10:1-1|A.1 1.50 3.00 0.00",

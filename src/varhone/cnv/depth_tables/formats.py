@@ -197,7 +197,9 @@ def _sambamba_bases(path: Path, table: Table) -> DepthFile:
         gaps = [column for column, title in enumerate(_lower(table.header)) if title in ("del", "refskip")]
         for rows in numeric_rows(path, table, [1, 2, *gaps], _with_sample(table, "sample")):
             places, depth = rows.values[:, 0], rows.values[:, 1] - rows.values[:, 2:].sum(axis=1)
-            block = block_of(path, rows, [], rows.labels[0], places, places + 1, depth[:, None])
+            block = block_of(
+                path, rows, [], rows.labels[0], places, places + 1, np.maximum(depth, 0)[:, None]
+            )
             yield from _by_sample(path, rows, block)
 
     return DepthFile(blocks(), "mean", by_base=True, omits_zeros=True)
