@@ -1,72 +1,30 @@
 """Depth by target from BAM and CRAM files."""
 
 import logging
-import os
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from functools import cache, lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from varhone.cnv.cohort import Cohort, Targets
+from varhone.cnv.depth_alignments import Failures, inspect_cohort, inspect_entries, read_entries, sample_of
 from varhone.cnv.depth_matrix import check_matrix_name, write_matrix
-from varhone.cnv.depth_samples import claim_samples, sample_of_file
 from varhone.cnv.measures import MEASURES, MIN_MAPQ, Measure
 from varhone.cnv.targets import contig_names, read_targets, tile, with_gc
-from varhone.errors import InputError, require_range
+from varhone.errors import InputError, require_choice, require_range
 from varhone.execution.plan import Span, plan_spans
-from varhone.execution.sheet import Column, Entry, SamplesFailed, read_sheet
 from varhone.execution.workers import Progress, run_in_order, thread_count
 from varhone.files import PathArg, check_output
-from varhone.genome.contigs import contig_key
 from varhone.genome.reference import Reference
 from varhone.genome.regions import Regions, merge
-from varhone.reads.alignments import Alignments, inspect
+from varhone.reads.alignments import Alignments
 from varhone.reads.depth import DepthCounter
 
 _Share = tuple[Span, np.ndarray]
 """A part, and the rows of the targets that overlap it."""
-_BAM = Column(
-    "bam",
-    ("cram", "bam file", "bam path", "cram file", "cram path", "bams", "crams", "bam/cram", "alignment",
-     "alignments", "path", "file", "file path", "file name"),
-)  # fmt: skip
 _log = logging.getLogger(__name__)
-
-
-class _Failures:
-    """A bad sample of a sheet is reported and left out. Without a sheet, it ends the run."""
-
-    def __init__(self, sheet: PathArg | None) -> None:
-        self.sheet, self.errors = sheet, dict[str, InputError]()
-
-    @contextmanager
-    def of(self, sample: str) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            self.add(sample, error)
-
-    def add(self, sample: str, error: InputError) -> None:
-        if self.sheet is None:
-            raise error
-        if self.errors.setdefault(sample, error) is error:
-            _log.error("sample %s failed: %s", sample, error)
-
-    def spared(self, files: list[Alignments]) -> list[int]:
-        """The numbers of the files that have not failed. There must be some."""
-        numbers = [number for number, file in enumerate(files) if sample_of(file) not in self.errors]
-        if not numbers:
-            self.report("none is left to write")
-        return numbers
-
-    def report(self, outcome: str) -> None:
-        if self.sheet and self.errors:
-            raise SamplesFailed(self.sheet, self.errors, outcome)
 
 
 def cnv_depth(
@@ -94,8 +52,7 @@ def cnv_depth(
         raise InputError("output", "is missing", "name the matrix to write")
     output, threads = Path(output), thread_count(threads)
     require_range("min_mapq", min_mapq, 0, 255)
-    if measure not in MEASURES:
-        raise InputError("measure", f"{measure!r} is unknown", f"give {' or '.join(MEASURES)}")
+    require_choice("measure", measure, MEASURES)
     if (targets is None) == (window is None):
         raise InputError(
             "depth", "needs either targets or a window size", "give one of --targets and --window"
@@ -104,69 +61,16 @@ def cnv_depth(
         cause = "has both alignments and a sample sheet" if alignments else "no alignments were given"
         raise InputError("depth", cause, "give either BAM or CRAM files, or --samples")
     check_matrix_name(output)
-    entries = [] if samples is None else _read_entries(samples)
+    entries = [] if samples is None else read_entries(samples)
     check_output(output, [*alignments, *(each.files["bam"] for each in entries), samples, targets, reference])
-    genome, failures = None if reference is None else Reference(reference), _Failures(samples)
+    genome, failures = None if reference is None else Reference(reference), Failures(samples)
     places = None if targets is None else read_targets(targets)
-    files = _inspect_entries(entries, genome, failures) if entries else inspect_cohort(alignments, genome)
+    files = inspect_entries(entries, genome, failures) if entries else inspect_cohort(alignments, genome)
     places = with_gc(places or tile(files[0].lengths, window or 0), genome)
     cohort = count_depth(files, places, measure, min_mapq, threads, progress, failures)
     write_matrix(output, cohort, measure, min_mapq)
     failures.report(f"{output} holds the other {len(cohort.samples)}")
     return cohort
-
-
-def _read_entries(sheet: PathArg) -> list[Entry]:
-    entries, owners = read_sheet(sheet, [_BAM]), dict[str, Entry]()
-    for entry in entries:
-        if (first := owners.setdefault(os.path.realpath(entry.files["bam"]), entry)) is not entry:
-            cause = f"gives {entry.sample!r} the file of {first.sample!r}"
-            raise InputError(entry.source, cause, "give each sample its own file")
-    return entries
-
-
-def _inspect_entries(
-    entries: list[Entry], reference: Reference | None, failures: _Failures
-) -> list[Alignments]:
-    files = []
-    for entry in entries:
-        with failures.of(entry.sample):
-            files.append(replace(inspect(entry.files["bam"], reference), sample=entry.sample))
-    _require_one_build(files, failures)
-    return [files[number] for number in failures.spared(files)]
-
-
-def inspect_cohort(paths: Sequence[PathArg], reference: Reference | None) -> list[Alignments]:
-    """Check that the files are sound, of different samples and of one build."""
-    files, owners = [inspect(path, reference) for path in paths], dict[str, Path]()
-    for file in files:
-        claim_samples(owners, [sample_of(file)], file.path)
-    _require_one_build(files, _Failures(None))
-    return files
-
-
-def _require_one_build(files: list[Alignments], failures: _Failures) -> None:
-    """The files at fault are those that differ from most, wherever they are listed."""
-    key_of = cache(contig_key)
-    votes: dict[str, Counter[int]] = defaultdict(Counter)
-    examples: dict[tuple[str, int], Alignments] = {}
-    for file in files:
-        for contig, length in file.lengths.items():
-            votes[key_of(contig)][length] += 1
-            examples.setdefault((key_of(contig), length), file)
-    usual = {key: lengths.most_common(1)[0][0] for key, lengths in votes.items()}
-    for file in files:
-        with failures.of(sample_of(file)):
-            for contig, length in file.lengths.items():
-                key = key_of(contig)
-                # hg19 and GRCh37 are one build with different mitochondria.
-                if length != usual[key] and key != "MT" and (other := examples[key, usual[key]]) is not file:
-                    cause = f"contig {contig} has {length} bases, but {usual[key]} in {other.path}"
-                    raise InputError(file.path, cause, "give reads that were aligned to one reference")
-
-
-def sample_of(file: Alignments) -> str:
-    return file.sample or sample_of_file(file.path)
 
 
 def count_depth(
@@ -176,10 +80,10 @@ def count_depth(
     min_mapq: int,
     threads: int,
     progress: Progress | None,
-    failures: _Failures | None = None,
+    failures: Failures | None = None,
 ) -> Cohort:
     """A target on a contig that a file lacks has no depth in that file, which is not a depth of zero."""
-    failures, samples = failures or _Failures(None), list(map(sample_of, files))
+    failures, samples = failures or Failures(None), list(map(sample_of, files))
     names: dict[int, dict[str, str]] = {}
     for number, file in enumerate(files):
         with failures.of(samples[number]):
@@ -233,7 +137,7 @@ def _plan(targets: Targets) -> list[_Share]:
     return [(part, rows[targets.ends[rows] > part.start]) for part, rows in spanned]
 
 
-def _report_empty(files: list[Alignments], depth: np.ndarray, min_mapq: int, failures: _Failures) -> None:
+def _report_empty(files: list[Alignments], depth: np.ndarray, min_mapq: int, failures: Failures) -> None:
     empty = [file for file, row in zip(files, depth, strict=True) if not (row > 0).any()]
     cause = f"has no read on any target (of MAPQ {min_mapq} or more, and not marked as a duplicate)"
     remedy = "check that the targets are for these reads and their reference"
