@@ -20,6 +20,9 @@ class Stretch(NamedTuple):
     origin: int
     contig_length: int
 
+    def sequence(self, start: int, stop: int) -> str:
+        return decode(self.codes[start - self.origin : stop - self.origin])
+
 
 class Reference(Contigs):
     """Not thread-safe: give each thread its own."""
@@ -54,4 +57,4 @@ class Reference(Contigs):
 
     def sequence(self, contig: str, start: int, stop: int) -> str:
         """Upper-case ACGTN, with N beyond the ends of the contig."""
-        return decode(self.stretch(contig, start, stop).codes)
+        return self.stretch(contig, start, stop).sequence(start, stop)

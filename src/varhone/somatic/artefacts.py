@@ -10,9 +10,7 @@ from varhone.somatic.candidates import SUBSTITUTION
 from varhone.somatic.census import Census
 from varhone.somatic.contexts import classify
 from varhone.somatic.damage import Damage, find_damage
-from varhone.somatic.library import (
-    TUMOR_BASES,
-)
+from varhone.somatic.library import TUMOR_BASES
 from varhone.somatic.orientations import Orientations
 from varhone.somatic.sampling import sample_pieces
 from varhone.somatic.slippage import Slippage, find_slippage

@@ -58,6 +58,15 @@ def note_gap(
     return True
 
 
+def left_aligned_id(
+    stretch: Stretch, anchor: int, growth: int, bases: np.ndarray, farthest: int
+) -> int | None:
+    """`note_gap` for an indel that no read gave. `bases` holds those inserted and one more, and is turned."""
+    gap, leftmost = np.zeros(1, GAP)[0], max(anchor - farthest, 0)
+    is_noted = note_gap(gap, bases, stretch, anchor, max(-growth, 0), max(growth, 0), leftmost)
+    return int(gap["id"]) if is_noted else None
+
+
 @helper
 def _seed_shift(
     data: np.ndarray, read: Read, codes: np.ndarray, tip: int, tip_at: int, step: int, clipped: int

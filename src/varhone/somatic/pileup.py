@@ -55,16 +55,15 @@ def measure_slots(
         if read["operations"] == 1 or read["mapq"] < min_mapq:
             continue
         begin, at, _ = move_to(data, read, start - 1)
-        slot, inserted = at - 1 - start, 0
+        slot = at - 1 - start
         for index in range(begin, read["operations"]):
             operation, length = cigar_step(data, read, index)
             if slot >= len(widths):
                 break
             if uses_reference(operation):
-                slot, inserted = slot + length, 0
+                slot += length
             elif operation == INSERTION and 0 <= slot < len(widths):
-                inserted += length
-                widths[slot] = max(widths[slot], min(inserted, MAX_SLOT))
+                widths[slot] = max(widths[slot], min(length, MAX_SLOT))
     for index in range(len(widths)):
         widths[index] += _is_displaced(stretch, start + index + 1)
 
@@ -147,7 +146,7 @@ def _pile_read(
             break
         operation, length = cigar_step(data, read, index) if index < read["operations"] else (SKIP, 1)
         if operation == INSERTION:
-            inserted, inserted_from = inserted + length, offset - inserted
+            inserted, inserted_from = length, offset
         elif uses_reference(operation):
             steps = length if operation != SKIP else min(inserted, 1)
             for step in range(max(0, -at), min(steps, span + 1 - at)):
