@@ -155,7 +155,7 @@ def test_a_deep_pile_and_a_cigar_of_over_65535_elements(tmp_path):
     ("at", "value", "complaint"),
     [
         (0, 31, "malformed"),
-        (3, 0x7F, "over 128 MB, or is corrupt"),
+        (3, 0x7F, "over 128 MB.*corrupt"),
         (1, 1, "ends inside a record"),
         (8, 0, "out of order"),
         (12, 0, "malformed"),

@@ -18,6 +18,7 @@ from varhone.genome.reference import Reference
 from varhone.genome.variants import read_variants
 from varhone.reads import stream
 from varhone.reads.alignments import inspect
+from varhone.reads.records import LONGEST_SPAN
 from varhone.somatic.gaps import LONGEST_GAP
 
 CAP = 2_000_000_000
@@ -85,6 +86,15 @@ def test_a_read_of_over_128_mb(lab, refused):
     blocks = block(header_bytes(CONTIGS)), block(start), *[block(b"x" * 2**15)] * 2**12, block(b"\0")
     pysam.index(str(long := write_blocks(lab.folder / "long.bam", *blocks)))
     refused("long.bam: holds a read of over 128 MB", tumor=long)
+
+
+def test_the_longest_span_of_a_read(lab, refused, capped):
+    contigs = CONTIGS | {"chr3": "A" * (LONGEST_SPAN + 1)}
+    files = {"normal": lab.bam("normal", contigs), "reference": lab.fasta(contigs)}
+    lab.tumor.append(Record(2, 0, [("M", 2), ("N", LONGEST_SPAN - 4), ("M", 2)], "AAAA"))
+    assert passing(capped.submit(lab.call, lab.bam("tumor", contigs), **files).result()) == named(PLANTED)
+    lab.tumor.append(Record(2, 0, [("M", 2), ("N", LONGEST_SPAN - 3), ("M", 2)], "AAAA"))
+    refused("that spans over 10 Mb", [Lab.call], tumor=lab.bam("tumor", contigs), **files)
 
 
 def test_a_header_of_over_256_mb(lab, refused):

@@ -17,6 +17,7 @@ MATCH, INSERTION, DELETION, SKIP, SOFT_CLIP, HARD_CLIP, PADDING, EQUAL, DIFFEREN
 ASSUMED_QUALITY = 25
 """For reads stored without qualities."""
 MAX_RECORD_BYTES = 1 << 27
+LONGEST_SPAN = 10_000_000
 FIXED_BYTES = 36
 """The length field and the fixed fields that begin a record."""
 
@@ -42,8 +43,8 @@ NEED_BYTES, TABLE_FULL, PASSED_STOP, MALFORMED, UNSORTED, TOO_LONG = range(6)
 
 
 def read_too_long(path: Path) -> InputError:
-    cause = f"holds a read of over {MAX_RECORD_BYTES >> 20} MB, or is corrupt"
-    return InputError(path, cause, "remove that read, or copy the file again")
+    cause = f"holds a read of over {MAX_RECORD_BYTES >> 20} MB or that spans over {LONGEST_SPAN // 10**6} Mb"
+    return InputError(path, cause, "remove that read or, if the file is corrupt, copy it again")
 
 
 class Reads(NamedTuple):
@@ -309,6 +310,8 @@ def index_records(
             span = _reference_span(data, read)
             if span < 0 or position + span > farthest_end:
                 return MALFORMED, at, rows, previous
+            if span > LONGEST_SPAN:
+                return TOO_LONG, at, rows, previous
             if span > 0 and position >= 0 and position + span > start:
                 read["start"], read["end"] = position, position + span
                 read["reach"] = max(position + span, table[rows - 1]["reach"] if rows else 0)

@@ -63,10 +63,11 @@ class Orientations:
         self._poor_mismatches += _count(
             data, table, piece.scan.differences, piece.stretch, self._min_mapq, shifts, steps, alleles
         )
+        most = int(piece.scan.differences[:, MISMATCHES].sum())
         depths, mismatches = _list_sites(
-            table, shifts, piece.stretch, piece.start, piece.stop, steps, alleles
+            table, shifts, piece.stretch, piece.start, piece.stop, steps, alleles, most
         )
-        self._depths.append(depths)
+        self._depths.append(depths.copy())
         self._mismatches.append(mismatches.copy())
 
     def showing(self, context: int, allele: int) -> Sites:
@@ -144,8 +145,9 @@ def _list_sites(
     stop: int,
     steps: np.ndarray,
     alleles: np.ndarray,
+    most_mismatches: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    depths, mismatches = np.empty((len(alleles), 3), np.int32), np.empty((3 * len(alleles), 6), np.int32)
+    depths, mismatches = np.empty((len(alleles), 3), np.int32), np.empty((most_mismatches, 6), np.int32)
     top = bottom = row = sites = count = 0
     for site in range(len(alleles)):
         while table[row]["reach"] - shifts[row] <= site:
