@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from varhone.cnv.calls import Fields, Verdict
 from varhone.cnv.comparison import comparable, require_references
@@ -11,13 +12,18 @@ from varhone.cnv.depth_files import load_depth
 from varhone.cnv.discovery import discoveries, survey
 from varhone.cnv.expectation import Expectation
 from varhone.cnv.genes import read_genes
-from varhone.cnv.output import check_format, write_verdicts
+from varhone.cnv.output import check_format, verdict_frame, write_verdicts
 from varhone.cnv.panel import load_panel
+from varhone.cnv.profiles import profiles_of
 from varhone.cnv.quality import SampleQuality, sample_quality, write_blind_spots, write_quality
 from varhone.cnv.scoring import MIN_PROBABILITY, CnvModel
+from varhone.cnv.summary import companions, run_settings, write_summary
 from varhone.errors import InputError, require_range
 from varhone.execution.workers import Progress, thread_count
 from varhone.files import PathArg, check_output
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,11 @@ class Called:
     """The CNVs, by sample and then by place, which is in each one's `original`."""
     quality: list[SampleQuality]
     """One for each sample."""
+    fields: Fields
+
+    def to_pandas(self) -> "DataFrame":
+        """A row for each CNV, with the columns of the .tsv output."""
+        return verdict_frame(self.verdicts, self.fields)
 
 
 def call_cnv(
@@ -50,18 +61,22 @@ def call_cnv(
 
     A sample is compared with the `panel` if there is one, else with the other samples in `depth`.
     `quality` names a .tsv for a row about each sample, and `blind_spots` a .bed for the targets at which a
-    change of one copy would be missed.
+    change of one copy would be missed. A summary, a MultiQC table and the depth ratios that `write_report`
+    draws are written beside `output`.
     """
     output, threads = Path(output), thread_count(threads)
     require_range("min_probability", min_probability, 0.01, 1)
     taken = set()
+    inputs = [*depth, targets, panel, reference, model, sex]
     formats = (output, (".tsv", ".vcf", ".vcf.gz", ".bed")), (quality, (".tsv",)), (blind_spots, (".bed",))
     for path, endings in ((Path(path), endings) for path, endings in formats if path):
         check_format(path, endings)
-        check_output(path, [*depth, targets, panel, reference, model, sex])
+        check_output(path, inputs)
         if path.resolve() in taken:
             raise InputError(path, "is named for two outputs", "give each its own name")
         taken.add(path.resolve())
+    for path in companions(output):
+        check_output(path, inputs)
     scorer, saved = CnvModel(model, device, discovers=True), load_panel(panel) if panel else None
     cohort = load_depth(
         depth, targets=targets, reference=reference, like=saved, threads=threads, progress=progress
@@ -93,4 +108,6 @@ def call_cnv(
         write_blind_spots(Path(blind_spots), seen.sight, places, samples, genes)
     fields = Fields(caller_call=False, breakpoints=True, genes=bool(genes))
     write_verdicts(output, verdicts, cohort.targets, samples, reference, fields)
-    return Called(output, verdicts, qualities)
+    profiles = profiles_of(expectation, samples, verdicts, threads)
+    write_summary(output, run_settings("call", model, panel, min_probability), verdicts, qualities, profiles)
+    return Called(output, verdicts, qualities, fields)

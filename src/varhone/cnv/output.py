@@ -1,8 +1,9 @@
 """Writing verdicts as a table, a VCF, a BED file or DECoNT's table."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, compress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from varhone.cnv.calls import NO_CALL, Breakpoints, Evidence, Fields, Verdict
 from varhone.cnv.cohort import Targets
@@ -10,8 +11,12 @@ from varhone.cnv.output_decont import decont_table
 from varhone.cnv.output_vcf import write_verdict_vcf
 from varhone.errors import InputError
 from varhone.files import PathArg, staged
+from varhone.frames import data_frame
 from varhone.genome.contigs import contig_key
 from varhone.tables import cell, escaped
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _ENDINGS = ".tsv", ".vcf", ".vcf.gz", ".bed", ".txt"
 _AS_POLISHED = Fields()
@@ -40,7 +45,7 @@ def write_verdicts(
     verdicts = [v._replace(original=v.original._replace(contig=respelt[v.original.contig])) for v in verdicts]
     suffix = output.suffix.lower()
     if suffix == ".tsv":
-        return write_rows(output, _table(verdicts, fields))
+        return write_rows(output, _table(verdicts, fields, escaped))
     if suffix == ".txt":
         return write_rows(output, decont_table(verdicts))
     verdicts = sorted(verdicts, key=lambda v: (contigs[v.original.contig], v.original.start, v.original.end))
@@ -54,7 +59,14 @@ def write_rows(output: Path, rows: Iterable[Iterable[object]]) -> None:
         handle.writelines("\t".join(map(cell, row)) + "\n" for row in rows)
 
 
-def _table(verdicts: Iterable[Verdict], fields: Fields) -> Iterator[Iterable[object]]:
+def verdict_frame(verdicts: Iterable[Verdict], fields: Fields) -> "DataFrame":
+    columns, *rows = map(list, _table(verdicts, fields, str))
+    return data_frame(rows, list(map(str, columns)))
+
+
+def _table(
+    verdicts: Iterable[Verdict], fields: Fields, text: Callable[[str], str]
+) -> Iterator[Iterable[object]]:
     shown = {
         ("sample", "chrom", "start", "end"): True,
         ("caller_call",): fields.caller_call,
@@ -67,12 +79,12 @@ def _table(verdicts: Iterable[Verdict], fields: Fields) -> Iterator[Iterable[obj
     for original, call, probability, copies, evidence, breakpoints, *names in verdicts:
         status = "not_assessable" if probability is None else "assessed"
         groups = (
-            (escaped(original.sample), escaped(original.contig), original.start, original.end),
+            (text(original.sample), text(original.contig), original.start, original.end),
             (original.kind,),
-            (call, probability, copies, status, escaped(original.caller) or None, original.copy_number),
+            (call, probability, copies, status, text(original.caller) or None, original.copy_number),
             evidence,
             breakpoints or [None] * len(Breakpoints._fields),
-            [name and escaped(name) for name in names],
+            [name and text(name) for name in names],
         )
         yield chain.from_iterable(compress(groups, shown.values()))
 

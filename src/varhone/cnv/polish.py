@@ -1,9 +1,11 @@
 """The whole polishing job: calls and depth in, one verdict for each call out."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from varhone.cnv import decont
 from varhone.cnv.callers import read_calls
@@ -16,13 +18,19 @@ from varhone.cnv.discovery import discoveries, survey
 from varhone.cnv.expectation import Expectation
 from varhone.cnv.genes import read_genes
 from varhone.cnv.merging import merged
-from varhone.cnv.output import check_format, write_verdicts
+from varhone.cnv.output import check_format, verdict_frame, write_verdicts
 from varhone.cnv.panel import load_panel
 from varhone.cnv.ploidy import SEX_NAMES
+from varhone.cnv.profiles import profiles_of
+from varhone.cnv.quality import SampleQuality, glanced_quality
 from varhone.cnv.scoring import MIN_PROBABILITY, CnvModel
+from varhone.cnv.summary import companions, run_settings, write_summary
 from varhone.errors import InputError, require_range
 from varhone.execution.workers import Progress, run_in_order, thread_count
 from varhone.files import PathArg, check_output
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _log = logging.getLogger(__name__)
 
@@ -33,6 +41,13 @@ class Polished:
     verdicts: list[Verdict]
     """One for each input call, in input order; if merged, one for each event."""
     sexes: dict[str, str]
+    quality: list[SampleQuality]
+    """One for each sample that has a call, or that was searched for CNVs."""
+    fields: Fields
+
+    def to_pandas(self) -> "DataFrame":
+        """A row for each verdict, with the columns of the .tsv output."""
+        return verdict_frame(self.verdicts, self.fields)
 
     @property
     def rejected(self) -> int:
@@ -68,11 +83,14 @@ def polish_cnv(
     itself alone. A call becomes NO-CALL unless a DEL or a DUP has at least `min_probability`: by default
     0.5, except that a model imported from DECoNT takes its likeliest class.
     With `merge`, calls of one event become one that names their callers. `discover` merges in our own too.
+    A summary, a MultiQC table and the depth ratios that `write_report` draws are written beside `output`.
     """
     output, threads = Path(output), thread_count(threads)
     require_range("min_probability", min_probability or 0, 0, 1)
     check_format(output)
-    check_output(output, [*call_files(calls), *depth, targets, panel, reference, model, sex])
+    inputs = [*call_files(calls), *depth, targets, panel, reference, model, sex]
+    for path in (output, *companions(output)):
+        check_output(path, inputs)
     scorer, saved = CnvModel(model, device, discover), load_panel(panel) if panel else None
     if scorer.layout == decont.COPIES_LAYOUT and min_probability is not None:
         raise InputError("min_probability", f"{model} gives copy numbers, not probabilities", "leave it out")
@@ -118,7 +136,12 @@ def polish_cnv(
     fields = Fields(breakpoints=discover, genes=bool(genes), sources=merge or discover)
     write_verdicts(output, verdicts, cohort.targets, cohort.samples, reference, fields)
     sexes = {name: SEX_NAMES[sex] for name, sex in zip(cohort.samples, levels.sexes, strict=False)}
-    return Polished(output, verdicts, sexes)
+    kept = Counter(verdict.original.sample for verdict in verdicts if verdict.call != NO_CALL)
+    quality = list(glanced_quality(expectation, cohort.samples, sorted(wanted), kept))
+    profiles = profiles_of(expectation, cohort.samples, verdicts, threads)
+    least_kept = MIN_PROBABILITY if min_probability is None and not scorer.is_imported else min_probability
+    write_summary(output, run_settings("polish", model, panel, least_kept), verdicts, quality, profiles)
+    return Polished(output, verdicts, sexes, quality, fields)
 
 
 def sample_numbers(calls: Sequence[CnvCall], cohort: Cohort) -> list[int]:

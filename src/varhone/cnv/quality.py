@@ -1,7 +1,7 @@
 """What could not be seen: each sample's quality, and the targets where a change would be missed."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from varhone.tables import escaped
 
 _NOISY = 3.0
 """Times the references' variance."""
+_GLANCED_TARGETS = 1000
 _FEWEST_FOR_ANEUPLOIDY = 100
 _LEAST_MOSAIC = 0.2
 """In copies."""
@@ -38,35 +39,63 @@ class SampleQuality(NamedTuple):
     waviness: float | None = None
     fit: float | None = None
     aneuploidy: str | None = None
-    losses_missed: float = 1.0
-    gains_missed: float = 1.0
+    losses_missed: float | None = 1.0
+    gains_missed: float | None = 1.0
+    """Polishing looks for neither aneuploidies nor blind spots."""
 
 
 def sample_quality(
     expectation: Expectation, seen: Survey, sample: int, name: str, calls: int
 ) -> SampleQuality:
     """Also warns of what is wrong."""
-    references, sex = expectation.references_of(sample), expectation.sexes[sample]
-    sight, copies = seen.sight[sample], expectation.copies[sex]
+    sight, copies = seen.sight[sample], expectation.copies[expectation.sexes[sample]]
     usable = (sight != NO_DEPTH) & (copies > 0)
     rows = expectation.baseline[usable[expectation.baseline]]
     if not len(rows):
         _log.warning("warning: %s has too little depth, or nothing to compare with; no CNV can be seen", name)
-        return SampleQuality(name, "failed", None, 0, len(references))
+        return SampleQuality(name, "failed", None, 0, len(expectation.references_of(sample)))
     departures, rows = seen.departures[sample] / STEPS_A_DOUBLING, rows[:: len(rows) // 20_000 + 1]
-    noise, logged = _spread(departures[rows]), expectation.logged(rows, np.array(sample))
-    usual = expectation.noise[list(filter(expectation.works, references))].sum(1)
-    is_noisy = len(usual) and expectation.noise[sample].sum() > _NOISY * np.median(usual)
+    quality = _measured(expectation, sample, name, calls, rows, departures[rows])
     aneuploidy = ",".join(_aneuploidies(expectation.targets, departures, usable, copies))
-    if is_noisy:
+    if quality.status == "noisy":
         _log.warning("warning: %s is far noisier than its references, so more of its CNVs are missed", name)
     if aneuploidy:
         _log.warning("warning: %s has an unusual number of copies of a chromosome (%s)", name, aneuploidy)
+    losses, gains = (float((sight[copies > 0] >= worst).mean()) for worst in (BOTH_MISSED, GAIN_MISSED))
+    return quality._replace(aneuploidy=aneuploidy or None, losses_missed=losses, gains_missed=gains)
+
+
+def glanced_quality(
+    expectation: Expectation, names: Sequence[str], samples: Sequence[int], calls: Mapping[str, int]
+) -> Iterator[SampleQuality]:
+    """For polishing, which makes no survey: from a sampling of the targets."""
+    rows = expectation.baseline[:: len(expectation.baseline) // _GLANCED_TARGETS + 1]
+    logged = np.ascontiguousarray(expectation.logged(rows, np.arange(len(expectation.sexes))[:, None]))
+    for sample in samples:
+        name, usable = names[sample], np.zeros(0, bool)
+        if expectation.works(sample):
+            departures, variances = expectation.along(sample, rows, logged)
+            usable = variances < np.inf
+        if usable.any():
+            yield _measured(expectation, sample, name, calls[name], rows[usable], departures[usable])
+        else:
+            references = len(expectation.references_of(sample))
+            yield SampleQuality(
+                name, "failed", None, calls[name], references, None, None, None, None, None, None
+            )
+
+
+def _measured(
+    expectation: Expectation, sample: int, name: str, calls: int, rows: np.ndarray, departures: np.ndarray
+) -> SampleQuality:
+    references, noise = expectation.references_of(sample), _spread(departures)
+    usual = expectation.noise[list(filter(expectation.works, references))].sum(1)
+    is_noisy = len(usual) and expectation.noise[sample].sum() > _NOISY * np.median(usual)
+    sex = SEX_NAMES[expectation.sexes[sample]] if (expectation.copies != 2).any() else None
+    fit = max(1 - (noise / max(_spread(expectation.logged(rows, np.array(sample))), 1e-6)) ** 2, 0.0)
     return SampleQuality(
-        name, "noisy" if is_noisy else "ok", SEX_NAMES[sex] if (expectation.copies != 2).any() else None,
-        calls, len(references), noise, float(expectation.waviness[sample, 4]),
-        max(1 - (noise / max(_spread(logged), 1e-6)) ** 2, 0), aneuploidy or None,
-        *(float((sight[copies > 0] >= worst).mean()) for worst in (BOTH_MISSED, GAIN_MISSED)),
+        name, "noisy" if is_noisy else "ok", sex, calls, len(references), noise,
+        float(expectation.waviness[sample, 4]), fit, None, None, None,
     )  # fmt: skip
 
 
