@@ -107,10 +107,20 @@ def test_files_that_do_not_fit_are_refused(tmp_path, kit, truth, row, cause):
         evaluate_cnv([write(tmp_path / "p.tsv", POLISHED, row)], [truth], targets=kit)
 
 
-def test_a_polished_vcf_is_not_taken_for_unpolished_calls(tmp_path, kit, truth):
-    write_verdicts(tmp_path / "p.vcf", [], read_targets(kit), ["S"])
-    with pytest.raises(InputError, match="polished VCF"):
-        evaluate_cnv([tmp_path / "p.vcf"], [truth], targets=kit)
+def test_a_polished_vcf_scores_as_its_table_does_and_gives_a_curve(tmp_path, kit, truth):
+    seen = Evidence(2, 2, 2, 0.5, -5.0, 9, None)
+    verdicts = [
+        Verdict(CnvCall("S", "chr1", start, start + 150, "DEL"), call, probability, 1, seen)
+        for start, call, probability in [
+            (0, "DEL", 0.9), (0, "DEL", 0.9), (1500, "DEL", 0.7), (1000, "NO-CALL", 0.2), (2000, "DEL", None),
+        ]
+    ]  # fmt: skip
+    evaluations = []
+    for name in ("p.tsv", "p.vcf"):
+        write_verdicts(tmp_path / name, verdicts, read_targets(kit), ["S"])
+        evaluations.append(evaluate_cnv([tmp_path / name], [truth], targets=kit))
+    assert cnv_report(evaluations[0]) == cnv_report(evaluations[1])
+    assert evaluations[1].curve == [(np.inf, 1, 0, 0), (0.9, 3, 2, 1), (0.7, 4, 2, 1), (0.2, 5, 3, 2)]
 
 
 @pytest.mark.parametrize("name", ["spiked_trios18_chr2_3", "spiked_trios18_chr5_6_7"])

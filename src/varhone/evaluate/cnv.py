@@ -1,6 +1,7 @@
 """Precision, recall and copy-number error of CNV calls, before and after polishing."""
 
 import logging
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,6 +18,7 @@ from varhone.errors import InputError
 from varhone.evaluate.cnv_results import Result, read_results
 from varhone.evaluate.cnv_strata import ALL, Strata, Stratum
 from varhone.evaluate.cnv_truth import Truth, read_unknown
+from varhone.evaluate.curves import Cut, cuts_of
 from varhone.files import PathArg
 from varhone.frames import data_frame
 from varhone.genome.contigs import contig_key
@@ -58,6 +60,8 @@ class CnvEvaluation(NamedTuple):
     confusion: dict[str, Counter[tuple[str, str]]]
     """For each stage, calls by their true and their called kind."""
     not_judged: int
+    curve: list[Cut]
+    """The counts of the final calls at each least probability. A call without one is kept at them all."""
 
     def to_pandas(self) -> "DataFrame":
         """A row for each score, with the columns that the command prints."""
@@ -74,6 +78,8 @@ class _Judged(NamedTuple):
     copies: float | None
     true_copies: float | None
     squared_error: float | None
+    claim: tuple[float, list[CnvCall]]
+    """Its probability, and the events that would confirm it if it were kept."""
 
 
 def evaluate_cnv(
@@ -85,7 +91,7 @@ def evaluate_cnv(
     complete: bool | None = None,
     build: str | None = None,
 ) -> CnvEvaluation:
-    """Score polished tables, or any caller's files, pooled.
+    """Score our own tables and VCFs, or any caller's files, pooled.
 
     A `complete` truth set lists every CNV outside the BED file `unknown`; otherwise only calls that touch
     its rows are judged. By default it is complete unless it lists normal places and `unknown` is not given.
@@ -125,7 +131,8 @@ def evaluate_cnv(
         stage: Counter((pair[i].true_kind, pair[i].kind) for pair in members[ALL])
         for i, stage in enumerate(stages)
     }
-    return CnvEvaluation(scores, confusion, len(calls) - len(members[ALL]))
+    curve = cuts_of(after.claim for _, after in members[ALL])
+    return CnvEvaluation(scores, confusion, len(calls) - len(members[ALL]), curve)
 
 
 def cnv_report(evaluation: CnvEvaluation) -> str:
@@ -174,8 +181,12 @@ def _judged(result: Result, call: CnvCall, truth: Truth) -> _Judged:
     true_copies = (
         normal if event is None or (event.kind, event.copy_number) == (NO_CALL, None) else event.copy_number
     )
-    error = None if result.probability is None else (result.probability - (true_kind == claim)) ** 2
-    return _Judged(call.kind, true_kind, confirming.get(call.kind, []), call.copy_number, true_copies, error)
+    probability = result.probability
+    error = None if probability is None or not result.polished else (probability - (true_kind == claim)) ** 2
+    if probability is None:
+        probability = -math.inf if call.kind == NO_CALL else math.inf
+    found, claimed = confirming.get(call.kind, []), (probability, confirming[claim])
+    return _Judged(call.kind, true_kind, found, call.copy_number, true_copies, error, claimed)
 
 
 def _found(judged: Iterable[_Judged]) -> set[CnvCall]:

@@ -1,28 +1,14 @@
 """Reading back the calls to be scored, polished or not."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from varhone.cnv.callers import fields, read_calls
-from varhone.cnv.callers.layouts import POLISHED
+from varhone.cnv.callers import read_calls
 from varhone.cnv.callers.reading import call_files
-from varhone.cnv.callers.rows import Row, titled_rows
-from varhone.cnv.callers.tabular import row_call
-from varhone.cnv.callers.vcf import is_polished_vcf
-from varhone.cnv.calls import CnvCall
-from varhone.errors import InputError
+from varhone.cnv.calls import CnvCall, Verdict
+from varhone.cnv.results import read_verdicts
 from varhone.files import PathArg
-
-_VERDICT_TITLES = {
-    "verdict": "call",
-    "verdict_copies": "copynumber",
-    "probability": "probability",
-    "gc": "gc",
-}
-_VERDICTS = POLISHED._replace(
-    marks=POLISHED.marks | {"sample", "call"}, titles=POLISHED.titles | _VERDICT_TITLES
-)
 
 
 class Result(NamedTuple):
@@ -36,25 +22,17 @@ class Result(NamedTuple):
 
 
 def read_results(paths: Sequence[PathArg]) -> list[Result]:
-    results, unpolished = list[Result](), []
+    results, others = list[Result](), []
     for file in call_files(paths):
-        if is_polished_vcf(file):
-            raise InputError(file, "is a polished VCF", "polish to a .tsv file, and give that")
-        if table := titled_rows(file, (_VERDICTS,)):
-            results += _polished(file, table.rows)
+        if ours := read_verdicts(file):
+            results += [_result(verdict, ours.is_polished) for verdict in ours.verdicts]
         else:
-            unpolished.append(file)
-    return results + [Result(call, call) for call in read_calls(unpolished)]
+            others.append(file)
+    return results + [Result(call, call) for call in read_calls(others)]
 
 
-def _polished(file: Path, rows: Iterator[Row]) -> Iterator[Result]:
-    for number, row in rows:
-        with fields.located(file, number) as source:
-            before = row_call(row, _VERDICTS, source)
-            copies = fields.number("copy number", row.get("verdict_copies", ""))
-            after = before._replace(kind=fields.kind_named(row["verdict"]), copy_number=copies)
-            probability, gc = (
-                fields.number(name, row.get(name, ""), high=1) for name in ("probability", "gc")
-            )
-            ploidy = fields.number("ploidy", row.get("ploidy", ""))
-        yield Result(before, after, True, probability, ploidy, gc)
+def _result(verdict: Verdict, is_polished: bool) -> Result:
+    after = verdict.original._replace(kind=verdict.call, copy_number=verdict.copy_number)
+    probability = None if math.isnan(verdict.probability or 0) else verdict.probability
+    before = verdict.original if is_polished else after
+    return Result(before, after, is_polished, probability, verdict.evidence.ploidy, verdict.evidence.gc)

@@ -4,12 +4,12 @@ import logging
 import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from varhone.errors import InputError
+from varhone.evaluate.curves import Cut, cuts_of
 from varhone.files import PathArg
 from varhone.frames import data_frame
 from varhone.genome.reference import Reference
@@ -44,6 +44,8 @@ class Score:
     fp: int
     best_f1: float
     """The highest F1 over all QUAL cut-offs, filtered records included. The others count PASS calls."""
+    curve: list[Cut] = field(default_factory=list, repr=False, compare=False)
+    """The counts at each of those cut-offs."""
 
     @property
     def fn(self) -> int:
@@ -176,11 +178,8 @@ def _score(
 ) -> Score:
     members = list(alleles)
     truth = sum(variant in expected for variant in members)
-    called = [(found[variant], variant in expected) for variant in members if variant in found]
-    passed = [is_true for record, is_true in called if record.passed]
-    best, tp, fp = 0.0, 0, 0
-    for _, tied in groupby(sorted(called, key=lambda row: -row[0].qual), key=lambda row: row[0].qual):
-        for _, is_true in tied:
-            tp, fp = tp + is_true, fp + (not is_true)
-        best = max(best, _f1(tp, fp, truth))
-    return Score(kind, stratum, truth, sum(passed), len(passed) - sum(passed), best)
+    called = [(found[each], [each] if each in expected else []) for each in members if each in found]
+    passed = [bool(hit) for record, hit in called if record.passed]
+    curve = cuts_of((record.qual, hit) for record, hit in called)
+    best = max((_f1(cut.true, cut.calls - cut.true, truth) for cut in curve), default=0.0)
+    return Score(kind, stratum, truth, sum(passed), len(passed) - sum(passed), best, curve)
