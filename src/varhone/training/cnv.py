@@ -36,7 +36,7 @@ from varhone.training.cnv_examples import (
 )
 from varhone.training.cnv_networks import ARCHITECTURES, Contextual
 from varhone.training.cnv_segments import segment_round, with_own_cnvs
-from varhone.training.loop import Dataset, choose_device, export, fit, work_folder
+from varhone.training.loop import Dataset, choose_device, curves, export, fit, work_folder
 from varhone.training.recipes import CNV_CALLER_TUNING_RECIPE, CNV_RECIPES, Recipe
 
 Columns = dict[str, np.ndarray]
@@ -195,14 +195,8 @@ def _fit(
     run = hashlib.sha256(repr((__version__, seed, network, recipe)).encode() + start)
     for column in columns.values():
         run.update(column.data)
-    losses = fit(
-        network,
-        Dataset(load, lambda _: training, validation),
-        recipe,
-        work / f"{run.hexdigest()[:16]}.pt",
-        seed,
-        device,
-    )
+    checkpoint = work / f"{run.hexdigest()[:16]}.pt"
+    fit(network, Dataset(load, lambda _: training, validation), recipe, checkpoint, seed, device)
     graph = export(network, load(validation[:2]))
     return graph, {
         "trained_with": f"varhone {__version__}",
@@ -211,7 +205,7 @@ def _fit(
         "recipe": asdict(recipe),
         "seed": seed,
         "examples": {"training": len(training), "validation": len(validation), "testing": len(testing)},
-        "validation_losses": [round(loss, 6) for loss in losses],
+        **curves(checkpoint),
         "testing": _scores(Graph(graph, scoring.BATCH), load(testing)),
     }
 

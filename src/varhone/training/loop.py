@@ -57,13 +57,14 @@ def fit(
     """Leave `network` on the CPU with its best weights, and return each epoch's validation loss."""
     network.to(device)
     optimizer = _optimizer(network, recipe)
-    losses: list[float] = []
+    losses, training_losses = list[float](), list[float]()
     best = copy.deepcopy(network.state_dict())
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location=device, weights_only=True)
         network.load_state_dict(saved["network"])
         optimizer.load_state_dict(saved["optimizer"])
         losses, best = saved["losses"], saved["best"]
+        training_losses = saved["training_losses"]
         _log.info("resuming after epoch %d", len(losses))
 
     def loss_of(rows: np.ndarray) -> torch.Tensor:
@@ -80,13 +81,17 @@ def fit(
         rows = generator.permutation(data.draw_epoch(generator))
         batches = _split(rows, min(recipe.batch, max(len(rows) // _FEWEST_STEPS, 16)))
         network.train()
+        summed = torch.zeros((), device=device)
         for step, batch in enumerate(batches):
             for group in optimizer.param_groups:
                 group["lr"] = _learning_rate(recipe, len(losses) + (step + 1) / len(batches))
             optimizer.zero_grad()
-            loss_of(batch).backward()
+            loss = loss_of(batch)
+            loss.backward()
+            summed += loss.detach() * len(batch)
             torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
             optimizer.step()
+        training_losses.append(summed.item() / len(rows))
         network.eval()
         with torch.no_grad():
             total = sum(loss_of(batch).item() * len(batch) for batch in _split(data.validation, recipe.batch))
@@ -96,10 +101,17 @@ def fit(
         _log.info("%s, epoch %d: validation loss %.5f", type(network).__name__, len(losses), losses[-1])
         with staged(checkpoint) as draft:
             state = {"network": network.state_dict(), "optimizer": optimizer.state_dict()}
-            torch.save({**state, "losses": losses, "best": best}, draft)
+            torch.save({**state, "losses": losses, "training_losses": training_losses, "best": best}, draft)
     network.load_state_dict(best)
     network.cpu().eval()
     return losses
+
+
+def curves(checkpoint: Path) -> dict[str, list[float]]:
+    """Each epoch's losses in a run that `fit` has finished, as a model's card holds them."""
+    saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+    losses = {"training_losses": saved["training_losses"], "validation_losses": saved["losses"]}
+    return {name: [round(loss, 6) for loss in each] for name, each in losses.items()}
 
 
 @contextmanager
