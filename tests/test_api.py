@@ -52,7 +52,7 @@ def loaded_by(code):
     return set(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stderr.split())
 
 
-@pytest.mark.parametrize("name", commands_but("demo", "example"))
+@pytest.mark.parametrize("name", COMMANDS)
 def test_help_has_an_example_that_parses(name):
     examples = re.findall(rf"Example: varhone {name}(.*)", COMMANDS[name].help)
     assert examples

@@ -95,3 +95,8 @@ def test_demo_prints_good_scores_and_keeps_a_usable_pair(tmp_path):
     assert min(float(rows[kind][rows["kind"].index("f1")]) for kind in ("snv", "indel")) > 0.9
     assert float(rows["after"][3]) > max(float(rows["before"][3]), 0.9)
     assert (tmp_path / "demo/pair/reference.fa").read_text().startswith(">chr1")
+    pages = [tmp_path / "demo" / name for name in ("report.html", "cnv_report.html")]
+    assert printed.split()[-2:] == [page.as_uri() for page in pages]
+    # The results know where their inputs are, though those were made in a scratch folder.
+    pages.append(varhone.write_report(tmp_path / "demo/calls.vcf.gz", tmp_path / "again.html"))
+    assert not any('role="note"' in page.read_text() for page in pages)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from varhone.execution.sheet import SamplesFailed as SamplesFailed
     from varhone.models.catalogue import list_models as list_models
     from varhone.models.file import load_model as load_model
+    from varhone.report.writing import write_report as write_report
     from varhone.somatic.batch import gather_somatic as gather_somatic
     from varhone.somatic.batch import plan_somatic as plan_somatic
     from varhone.somatic.batch import run_somatic_part as run_somatic_part
@@ -62,6 +63,7 @@ _HOMES = {
     "spike": "synth.spike",
     "train_cnv": "training.cnv",
     "train_somatic": "training.somatic",
+    "write_report": "report.writing",
 }
 
 

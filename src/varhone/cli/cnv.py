@@ -10,6 +10,7 @@ from typer import Argument, Option, Typer
 import varhone
 from varhone.cli.options import Device, Epochs, ListOptions, ModelInput, ModelOutput, Seed, Threads, WorkDir
 from varhone.cli.progress import progress_bar
+from varhone.cli.report import write_curves
 from varhone.cnv.measures import MIN_MAPQ, Measure
 
 app = Typer(no_args_is_help=True, help="Call and polish exome CNVs, and train and score models for that.")
@@ -181,11 +182,12 @@ def train(
     if caller := model.card.get("caller"):
         scores["caller"] = {key: caller[key] for key in scores}
     print(json.dumps(scores, indent=2))
+    write_curves(output)
 
 
 @app.command(cls=ListOptions)
 def evaluate(
-    results: Annotated[list[Path], Argument(help="Polished .tsv files, or any callers' files.")],
+    results: Annotated[list[Path], Argument(help="Our .tsv or VCF files, or any callers' files.")],
     truth: Annotated[list[Path], Option(help="True CNVs, in any format that calls may have.")],
     targets: Annotated[Path, Option(help="BED of the targets, or the depth matrix.")],
     unknown: Unknown = None,

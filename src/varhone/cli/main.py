@@ -14,12 +14,14 @@ from typer import Argument, Exit, Option, Typer
 
 import varhone
 from varhone.cli import cnv, models, somatic
-from varhone.cli.options import Threads
+from varhone.cli.options import ListOptions, Threads
+from varhone.cli.report import report
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(somatic.app, name="somatic")
 app.add_typer(cnv.app, name="cnv")
 app.add_typer(models.app, name="models")
+app.command(cls=ListOptions)(report)
 
 
 def _show_version(asked: bool) -> None:
@@ -39,19 +41,30 @@ def _root(
 
 @app.command()
 def demo(
-    folder: Annotated[Path | None, Argument(help="New folder to keep the files in.")] = None,
+    folder: Annotated[
+        Path | None, Argument(help="New folder for the files.  [default: a temporary one, kept]")
+    ] = None,
     threads: Threads = None,
 ) -> None:
-    """Run both jobs on simulated data, and print their scores."""
+    """Run both jobs on simulated data, print their scores, and write their reports.
+
+    Example: varhone demo my-demo
+    """
+    from varhone.demonstration import PAGES
     from varhone.evaluate.somatic import score_table
 
-    with tempfile.TemporaryDirectory() as scratch:
-        scores = varhone.demo(folder or scratch, threads=threads)
+    folder = folder or Path(tempfile.mkdtemp(prefix="varhone-demo-"))
+    scores = varhone.demo(folder, threads=threads)
     print("Somatic calls", score_table(scores.somatic[:2]).expandtabs(12), sep="\n")
     print("\nCNV calls, before and after polishing, and from `cnv call`")
     print("stage\tcalls\ttrue\tprecision\trecall".expandtabs(12))
     for row in [*scores.cnv.scores[:2], scores.cnv_calling.scores[0]._replace(stage="called")]:
         print(f"{row.stage}\t{row.calls}\t{row.true}\t{row.precision:.4f}\t{row.recall:.4f}".expandtabs(12))
+    print(
+        "\nOpen the reports in a web browser:",
+        *((folder / page).absolute().as_uri() for page in PAGES),
+        sep="\n",
+    )
 
 
 class _Notices(logging.Handler):
@@ -71,6 +84,7 @@ def main() -> None:
     log = logging.getLogger("varhone")
     log.addHandler(_Notices())
     log.setLevel(logging.INFO)
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it copes with a read-only home, but says so
     # Schedulers and closing terminals send these; leaving by an exception removes unfinished output.
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) != signal.SIG_IGN:

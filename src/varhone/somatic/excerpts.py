@@ -73,7 +73,7 @@ class Excerpt(NamedTuple):
 def excerpt(window: Window, variant: Variant, most_reads: int = MOST_READS) -> Excerpt | None:
     """The reads at a trimmed variant that starts in the window, at most `most_reads` of each sample.
 
-    None for an indel that the caller cannot weigh: one too long, with an N, or under no tumour read.
+    None for an indel that the caller cannot weigh: one too long, with an N, or under no read.
     """
     candidate, pool = _as_candidate(window, variant)
     if not len(candidate):
@@ -101,7 +101,7 @@ def _as_candidate(window: Window, variant: Variant) -> tuple[np.ndarray, np.ndar
         candidate["position"], candidate["length"] = variant.position, len(variant.alt)
         candidate["kind"] = SUBSTITUTION
         return candidate, encode(variant.alt)
-    window, candidate, _ = as_candidates(window, [variant])
+    window, candidate, _ = as_candidates(window, [variant], or_in_normal=True)
     if is_complex(variant):
         # The caller found it as a gap in the reads, and counts every read with that gap for it.
         gaps = window.tumor.scan.gaps
