@@ -1,6 +1,7 @@
 """Both jobs on simulated data."""
 
 import logging
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from varhone.cnv.calling import call_cnv
 from varhone.cnv.depth_matrix import write_matrix
+from varhone.cnv.output import write_rows
 from varhone.cnv.polish import polish_cnv
 from varhone.evaluate.cnv import CnvEvaluation, evaluate_cnv
 from varhone.evaluate.somatic import Score, evaluate_somatic
@@ -25,7 +27,7 @@ from varhone.synth.spike import spike
 _log = logging.getLogger(__name__)
 PAGES = "report.html", "cnv_report.html"
 _SEED = 2027
-_DEPTH, _CNV_CALLS, _CNV_TRUTH = "cohort.tsv.gz", "cnv_calls.tsv", "cnv_truth.tsv"
+_DEPTH, _SEXES, _CNV_CALLS, _CNV_TRUTH = "cohort.tsv.gz", "sexes.tsv", "cnv_calls.tsv", "cnv_truth.tsv"
 
 
 class DemoScores(NamedTuple):
@@ -58,12 +60,11 @@ def _simulate_pair(folder: Path, threads: int | None) -> None:
 def _simulate_cohort(folder: Path) -> None:
     _log.info("simulating an exome cohort and its CNV calls")
     generator = np.random.default_rng(_SEED)
-    cohort, events = plant_cnvs(
-        *simulate_cohort(24, {"chr1": 9000, "chrX": 1000, "chrY": 100}, _SEED), generator
-    )
+    cohort, events = plant_cnvs(*simulate_cohort(24, {"chr1": 9000, "chrX": 1000}, _SEED), generator)
     write_matrix(folder / _DEPTH, cohort, "reads", 0)
     write_calls(folder / _CNV_CALLS, mock_calls(cohort, generator))
     write_calls(folder / _CNV_TRUTH, events)
+    write_rows(folder / _SEXES, [("sample", "sex"), *zip(cohort.samples, cycle(["female", "male"]))])
 
 
 def _somatic(folder: Path, threads: int | None) -> list[Score]:
@@ -76,8 +77,8 @@ def _somatic(folder: Path, threads: int | None) -> list[Score]:
 
 def _cnv(folder: Path, threads: int | None) -> list[CnvEvaluation]:
     _log.info("polishing the CNV calls, and calling CNVs without them")
-    depth, truth = folder / _DEPTH, folder / _CNV_TRUTH
-    polished = polish_cnv([folder / _CNV_CALLS], [depth], folder / "polished.tsv", threads=threads).output
-    called = call_cnv([depth], folder / "called.tsv", threads=threads).output
+    depth, sex, calls, truth = (folder / name for name in (_DEPTH, _SEXES, _CNV_CALLS, _CNV_TRUTH))
+    polished = polish_cnv([calls], [depth], folder / "polished.tsv", sex=sex, threads=threads).output
+    called = call_cnv([depth], folder / "called.tsv", sex=sex, threads=threads).output
     write_report(polished, folder / PAGES[1], truth=truth)
     return [evaluate_cnv([result], [truth], targets=depth) for result in (polished, called)]

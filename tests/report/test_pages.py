@@ -1,5 +1,6 @@
 """The pages, as a browser shows them."""
 
+import re
 import shutil
 from dataclasses import replace
 
@@ -98,6 +99,7 @@ def test_each_picture_is_of_its_own_row(visit, somatic, calls):
         tumor, normal = picture(page).locator(".pile").all()
         alts = int(record.tumor.split(":")[1].split(",")[1])
         assert f"variant in {alts} of {record.tumor.split(':')[2]} reads" in tumor.inner_text()
+        assert sum(map(int, re.findall(r"\d+", tumor.inner_text().split("%)")[1].splitlines()[0]))) == alts
         drawn, x = tumor.locator("g.variant").count(), tumor.locator(".site").get_attribute("x")
         assert tumor.locator(f"g.variant rect.{record.alt}[x='{x}']").count() == drawn >= min(alts, 10)
         assert (normal.locator("g.variant").count(), normal.locator("g.reference").count() > 10) == (0, True)

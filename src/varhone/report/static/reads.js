@@ -20,7 +20,11 @@ function drawReads([[ref, alt, ...supports], fetched]) {
 function supportLine(name, [, alts, depth], pile) {
   const share = depth && alts ? ` (${((100 * alts) / depth).toFixed(1)}%)` : "";
   const details = [];
-  if (pile && alts) details.push(`${commas(pile[0][0])} forward, ${commas(pile[0][1])} reverse`);
+  if (pile && alts) {
+    const [forward, reverse] = pile[0];
+    const both = forward + reverse - alts; // overlapping mates
+    details.push(`${commas(forward - both)} forward, ${commas(reverse - both)} reverse${both ? `, ${commas(both)} both` : ""}`);
+  }
   if (pile && pile[1]) details.push(`${commas(pile[1])} poorly mapped not counted`);
   const text = `: variant in ${commas(alts)} of ${counted(depth, "read")}${share} `;
   return html("p", {}, html("b", {}, name), text, html("span", { class: "quiet" }, details.join("; ")));
