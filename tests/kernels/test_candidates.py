@@ -1,9 +1,13 @@
+import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.kernels.bam_bytes import Record
 from tests.kernels.scenes import allele_of, candidates_of, scene_of, well_mapped
 from tests.kernels.twins import candidates as twin
 from varhone.somatic.candidates import as_variants
+from varhone.somatic.ranks import ranks
 from varhone.somatic.rules import DEFAULT_RULES, CandidateRules
 
 STRICT = CandidateRules(
@@ -43,3 +47,10 @@ def test_a_deletion_slides_to_the_start_of_its_repeat(tmp_path, copies, followin
     read = Record(0, 0, [("M", len(before)), ("D", 2), ("M", len(after))], before + after)
     window = scene_of(tmp_path, before + "CA" + after, [read]).window
     assert candidates_of(window)[["position", "length", "tract"]].tolist() == [(4, 2, tract)]
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.integers(0, 60), max_size=300), st.lists(st.integers(-2, 62), max_size=30))
+def test_ranks_are_those_of_searchsorted(values, points):
+    values = np.sort(np.array(values, np.int64))
+    assert ranks(values, np.array(points)).tolist() == np.searchsorted(values, points).tolist()

@@ -111,5 +111,5 @@ def save_part(output: Path, identity: Identity, number: int, outcome: Outcome) -
 
 
 def _framed(value: Any) -> bytes:
-    packed = zlib.compress(json.dumps(value).encode(), 3)
+    packed = zlib.compress(json.dumps(value).encode(), 1)
     return len(packed).to_bytes(_LENGTH_BYTES, "little") + packed

@@ -14,7 +14,8 @@ from varhone.genome.vcf import check_vcf_name, write_vcf
 from varhone.multiqc import Column, multiqc_table
 from varhone.somatic.brief import Brief
 from varhone.somatic.calls import GERMLINE, Call
-from varhone.somatic.checks.observer import CALLABLE, ROLES
+from varhone.somatic.checks.bed import CallableBed
+from varhone.somatic.checks.observer import ROLES
 from varhone.somatic.checks.verdicts import Findings
 from varhone.somatic.records import SAMPLES
 from varhone.somatic.results import Row, read_calls
@@ -97,13 +98,13 @@ def write_calls(
 
     def records(drafts: Companions) -> Iterator[str]:
         """Ends by writing the companions, so that a failed check or write leaves no VCF either."""
-        with drafts.callable.open("w", encoding="utf-8") as bed:
-            last: list[str | int] = []
+        with drafts.callable.open("w", encoding="utf-8") as file:
+            bed = CallableBed(file)
             for part in parts:
                 findings.add(part)
                 yield from part.records
-                bed.writelines(_bed_lines(part, last))
-            bed.write(_bed_line(last))
+                bed.add(part.tracks)
+            bed.finish()
         summaries.append(summary := _summary(header, brief, findings))
         drafts.summary.write_text(summary.as_json())
         drafts.multiqc.write_text(_multiqc(header.name or header.samples[0] or output.name, summary))
@@ -122,21 +123,6 @@ def written_earlier(vcf: Path, brief: Brief) -> CallSummary | None:
     if summary.inputs != _sources(brief) or not all(file.exists() for file in Companions.of(vcf)):
         return None
     return CallSummary(vcf, summary.calls["passed"], summary.calls["filtered"], summary)
-
-
-def _bed_lines(part: Outcome, last: list[str | int]) -> Iterator[str]:
-    """`last` holds back the latest interval, which the next window may continue."""
-    for name, contig, edges in part.tracks:
-        for start, stop in zip(edges[::2], edges[1::2], strict=True) if name == CALLABLE else ():
-            if last[::2] == [contig, start]:
-                last[2] = stop
-            else:
-                yield _bed_line(last)
-                last[:] = contig, start, stop
-
-
-def _bed_line(interval: list[str | int]) -> str:
-    return "{}\t{}\t{}\n".format(*interval) if interval else ""
 
 
 def _sources(brief: Brief) -> dict[str, Source]:

@@ -23,6 +23,7 @@ from varhone.reads.records import (
     uses_reference,
 )
 from varhone.somatic.gaps import CODE_BITS, GAP, note_clipped_gap, note_gap
+from varhone.somatic.ranks import ranks
 
 GOOD_QUALITY = 20
 QUALITY_BITS = 7
@@ -46,8 +47,7 @@ class Scan(NamedTuple):
     """Each sorted. A block is a read's span, or a piece of it between reference skips."""
 
     def depth(self, positions: np.ndarray) -> np.ndarray:
-        opened = np.searchsorted(self.block_starts, positions, "right")
-        return opened - np.searchsorted(self.block_stops, positions, "right")
+        return ranks(self.block_starts, positions + 1) - ranks(self.block_stops, positions + 1)
 
 
 def pack(stretch: Stretch) -> np.ndarray:
