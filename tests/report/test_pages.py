@@ -169,6 +169,7 @@ def test_a_polishing_page_tells_what_became_of_each_call(visit, cnvs, tmp_path):
     outcomes = ["Loss", "Gain", "Rejected", "Loss, reversed", "Not assessable", "Not assessable"]
     assert [row["Result"] for row in table(page)] == [each for each in outcomes if each != "Rejected"]
     assert [row["Result"] for row in show_all(page)] == outcomes
+    assert [row["Copies"] for row in table(page)][:4] == ["1", "3", "\N{EN DASH}", "1"]
     page.check("#calls .open-all")
     page.wait_for_function("() => document.querySelectorAll('.picture td > p:first-child').length === 6")
     assert page.locator(".picture svg").count() == 4

@@ -203,7 +203,8 @@ def _result_cell(verdict: Verdict) -> Cell:
 
 
 def _copies_cell(verdict: Verdict) -> Cell:
-    copies, normal = verdict.copy_number, verdict.evidence.ploidy
+    """A rejected call's is only the normal number, which nothing has measured."""
+    copies, normal = None if verdict.call == NO_CALL else verdict.copy_number, verdict.evidence.ploidy
     return (
         number(copies) if copies is None or normal in (2, None) else (copies, f"{copies} (normal: {normal})")
     )

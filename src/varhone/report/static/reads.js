@@ -2,6 +2,7 @@
 
 const [REF, ALT, OTHER] = [0, 1, 2];
 const [COLUMN, LINE, BAR, MARGIN] = [11, 12, 10, 72];
+const FEWEST_COLUMNS = 41; // so that a site at the end of a contig is drawn no larger
 
 function drawReads([[ref, alt, ...supports], fetched]) {
   const [first, leftOut, reference, site, ...piles] = fetched ?? [];
@@ -42,7 +43,7 @@ function byStrandAndPlace([code, bases], [otherCode, otherBases]) {
 
 function pileUp({ first, leftOut, reference, site }, [refs, alts, depth], reads, name) {
   const xOf = (column) => MARGIN + COLUMN * column;
-  const width = xOf(reference.length) + 8;
+  const width = xOf(Math.max(reference.length, FEWEST_COLUMNS)) + 8;
   const groups = [[ALT, "Variant", alts], [OTHER, "Unclear", depth - refs - alts], [REF, "Reference", refs]];
   const drawn = [label("label end", MARGIN - 8, 23, "Genome")];
   [...reference].forEach((base, column) => drawn.push(label("letters", xOf(column + 0.5), 23, base)));
