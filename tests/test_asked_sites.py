@@ -178,8 +178,8 @@ def test_a_panel_filters_what_recurs_unless_the_tumour_is_far_above_it(scene, no
     before, panel = scene.call(), scene.folder / name
     assert run_cli("somatic", "panel", *normals, "-r", scene.folder / "ref.fa", "-o", panel).returncode == 0
     assert [line.split()[7] for line in record_lines(panel)] == [
-        "PANEL_SAMPLES=3;PANEL_MAX_AF=0.120",
-        "PANEL_SAMPLES=3;PANEL_MAX_AF=0.040",
+        "PANEL_SAMPLES=3;PANEL_AF=0.118",
+        "PANEL_SAMPLES=3;PANEL_AF=0.040",
     ]
     assert [r.filter for r in before] == ["PASS"] * 3
     assert [r.filter for r in scene.call(panel=panel)] == ["LowQual;PanelOfNormals", "PASS", "PASS"]
@@ -204,3 +204,47 @@ def test_bad_panels_are_refused(scene, normals):
         panel.write_text(text.replace(old, new))
         with pytest.raises(varhone.InputError, match=cause):
             scene.call(panel=panel)
+
+
+def test_a_forced_indel_is_not_credited_with_the_reads_of_a_similar_one(tmp_path):
+    scene = Scene(tmp_path).background(SOMATIC)
+    inserted = scene.other(SOMATIC + 1) + "GATTACAGGCTTAACCGATATGCACTGT" + scene.other(SOMATIC)
+    scene.cover("tumor", SOMATIC, 20, inserted=inserted)
+    anchor = scene.sequence[SOMATIC]
+    true, similar = (
+        (SOMATIC + 1, anchor, anchor + each) for each in (inserted, inserted.replace("GGC", "GAC"))
+    )
+    found = {r.alt: (r.filter, r.tumor) for r in scene.call(force_call=sites(scene, true, similar))}
+    assert found[true[2]] == ("PASS", "0/1:25,20:45:0.4444")
+    assert found[similar[2]] == ("LowQual;FewReads", "./.:25,0:45:0")
+    assert f"They show c:{SOMATIC + 1}" in explain(scene, similar).alleles[0].reason
+
+
+def test_outside_the_regions_too_a_change_passes_only_whole(scene):
+    (scene.folder / "r.bed").write_text("c\t0\t10\n")
+    whole = MNV + 1, scene.sequence[MNV : MNV + 2], scene.other(MNV) + scene.other(MNV + 1)
+    for asked in ([snv(scene, MNV)], [snv(scene, MNV), snv(scene, MNV + 1), whole]):
+        passing = scene.passing(force_call=sites(scene, *asked), regions=scene.folder / "r.bed")
+        assert passing == [each for each in asked if each == whole]
+
+
+def test_a_forced_germline_site_stays_one(scene):
+    calls = scene.call(force_call=sites(scene, snv(scene, GERMLINE)), germline_sites=True)
+    assert [r.filter for r in calls if r.pos == GERMLINE + 1] == ["LowQual;Germline"]
+
+
+def test_explain_finds_an_indel_from_the_far_end_of_its_repeat(tmp_path):
+    bases = Scene(tmp_path).sequence
+    scene = Scene(tmp_path, bases[:1000] + "G" + "CA" * 6 + "T" + bases[1014:])
+    assert scene.background(1000).cover("tumor", 1000, 15, deleted=2).passing() == [(1001, "GCA", "G")]
+    assert explain(scene, "c:1012").alleles[0].stage == "called"
+
+
+def test_a_panel_spells_a_complex_indel_as_calling_does(tmp_path):
+    scene = Scene(tmp_path).background(SOMATIC)
+    changed = [(at, scene.other(at)) for at in (SOMATIC + 9, SOMATIC + 11)]
+    [(_, ref, alt)] = scene.cover("tumor", SOMATIC, 12, snvs=changed, deleted=7).passing()
+    assert min(len(ref), len(alt)) > 1
+    panel = tmp_path / "panel.vcf"
+    varhone.somatic_panel([tmp_path / "tumor.bam"], tmp_path / "ref.fa", panel, min_samples=1)
+    assert scene.passing(panel=panel) == []

@@ -122,3 +122,15 @@ def test_a_genome_keeps_the_same_sites_however_they_arrive(monkeypatch):
                 pool.add(contig, piece.ravel().tolist())
         kept.append(pool.genotypes.places.tolist())
     assert kept[0] == kept[1] and 150 < len(kept[0]) <= 300
+
+
+@pytest.mark.parametrize("sites", [1000, 20_000])
+def test_a_swap_is_named_when_the_tumour_has_lost_heterozygosity(sites):
+    people = Population(sites, somatic=20)
+    first, second = people.haplotype(), people.haplotype()
+    normal = (first + second) / 2
+    tumor = np.where(people.places < 80 * sites, first, normal) + 0.4 * people.is_somatic
+    assert right_way_round(people.sequenced(normal, tumor)).status == "fail"
+    for share in (0.5, 1):
+        mixed = people.sequenced((1 - share) * normal + share * people.person(), normal)
+        assert "lost heterozygosity" not in right_way_round(mixed).message

@@ -59,7 +59,14 @@ def _shared_start(one: str, other: str) -> int:
 
 
 def read_variants(vcf: PathArg, reference: Reference) -> Iterator[tuple[Variant, list[str]]]:
-    """Each normalised small variant of a VCF, with the fields of the line that it came from.
+    """Each normalised small variant of a VCF, with the fields of the line that it came from."""
+    for fields, where, contig_length in vcf_records(vcf):
+        for variant in line_variants(fields, where, reference, contig_length):
+            yield variant, fields
+
+
+def vcf_records(vcf: PathArg) -> Iterator[tuple[list[str], str, int | None]]:
+    """Each record's fields, its place for a message, and the length that the header gives its contig.
 
     Lines are split here because htslib refuses files that truth sets and older callers really write
     (undeclared contigs and keys, no header), and cannot seek a plain gzip file.
@@ -69,10 +76,9 @@ def read_variants(vcf: PathArg, reference: Reference) -> Iterator[tuple[Variant,
         is_empty = False
         if line.startswith("#"):
             lengths |= declared_lengths([line])
-            continue
-        fields, where = line.split("\t"), f"{vcf}, line {number}"
-        for variant in line_variants(fields, where, reference, lengths.get(fields[0])):
-            yield variant, fields
+        else:
+            fields = line.split("\t")
+            yield fields, f"{vcf}, line {number}", lengths.get(fields[0])
     if is_empty:
         raise InputError(vcf, "is empty", "give a VCF; one without records still has its header")
 

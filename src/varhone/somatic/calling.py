@@ -17,15 +17,15 @@ from varhone.execution.stored import from_text
 from varhone.genome.variants import Variant
 from varhone.genome.vcf import quoted
 from varhone.reads.alignments import require_contigs
+from varhone.somatic.answers import uncovered, with_answers
 from varhone.somatic.artefacts import Artefacts
 from varhone.somatic.brief import Brief, Learned
 from varhone.somatic.calls import Call, Cascade
 from varhone.somatic.checks.observer import Observer
 from varhone.somatic.checks.snps import find_snps
 from varhone.somatic.ensemble.files import OtherCalls, require_short_reads
-from varhone.somatic.forced import ForcedAlleles, answer, merged, require_own_model, uncovered
-from varhone.somatic.germline import germline_calls
-from varhone.somatic.haplotypes import REACH
+from varhone.somatic.forced import ForcedAlleles, require_own_model
+from varhone.somatic.germline import germline_calls, with_germline
 from varhone.somatic.imported.model import ImportedModel, NeuSomaticRules, is_imported
 from varhone.somatic.inputs import open_pair, reopen_pair
 from varhone.somatic.job import Job
@@ -138,26 +138,25 @@ class Calling:
 
     def calls_in(self, window: Window, forced: list[Variant]) -> list[Call]:
         """What is forced changes no other record."""
-        if not forced:
-            return self._at_stated_rate(self.cascade(window))
-        # A record of the next window may overlap a forced allele of this one.
-        wider = window._replace(start=window.start - REACH, stop=window.stop + REACH)
-        found = self._at_stated_rate(self.cascade(wider))
-        answers = self._at_stated_rate(answer(self.cascade, window, forced))
-        calls = merged(found, answers, lambda call: not self.filters.failed_by(call))
-        return [call for call in calls if window.start <= call.variant.position < window.stop]
 
-    def _at_stated_rate(self, calls: list[Call]) -> list[Call]:
-        return [call._replace(log_odds=call.log_odds + self._prior) for call in calls]
+        def passes(call: Call) -> bool:
+            return not self.filters.failed_by(self._at_stated_rate(call))
+
+        calls = with_answers(self.cascade, window, forced, passes) if forced else self.cascade(window)
+        return list(map(self._at_stated_rate, calls))
+
+    def _at_stated_rate(self, call: Call) -> Call:
+        return call._replace(log_odds=call.log_odds + self._prior)
 
     def _noted(self, window: Window, observer: Observer) -> list[Call]:
         if self._abandoned.is_set():
             raise CancelledError
         calls = self.calls_in(window, self._forced.within(window.contig, window.start, window.stop))
         snps = find_snps(window)
-        observer.note(window, snps, [call for call in calls if not self.filters.failed_by(call)])
+        passing = [call for call in calls if not self.filters.failed_by(call)]
+        observer.note(window, snps, passing)
         if self.brief.job.settings.germline_sites:
-            calls += germline_calls(window, snps, self.inputs.regions, calls)
+            return with_germline(calls, passing, germline_calls(window, snps, self.inputs.regions))
         return calls
 
     def abandon(self) -> None:

@@ -31,7 +31,7 @@ _SAME_READS = 0.75
 _BLUR = 8
 """How far apart a long read's errors may put two views of one indel."""
 _FAR_ABOVE = 4
-"""Times the highest fraction in a panel's normals."""
+"""Times the fraction in a panel's normals."""
 _HOPELESS = 8.0
 """How far below passing, in log odds, a candidate is not worth an imported network's time."""
 

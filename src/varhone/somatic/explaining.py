@@ -15,14 +15,15 @@ from varhone.genome.reference import Reference
 from varhone.genome.variants import Variant
 from varhone.reads.counting import ReadCounter
 from varhone.somatic.alleles import is_complex
+from varhone.somatic.answers import overlap, uncovered
 from varhone.somatic.calling import Calling
 from varhone.somatic.calls import EXCLUDED, Call, belongs
-from varhone.somatic.candidates import as_variants, scanned_alleles
+from varhone.somatic.candidates import as_variants, measure_tracts, scanned_alleles
 from varhone.somatic.drawing import draw
 from varhone.somatic.ensemble.opinions import Opinions
 from varhone.somatic.evidence import Support
 from varhone.somatic.excerpts import excerpt
-from varhone.somatic.forced import LONGEST_ALLELE, overlap, require_own_model, spelt_alleles, uncovered
+from varhone.somatic.forced import LONGEST_ALLELE, require_own_model, spelt_alleles
 from varhone.somatic.haplotypes import REACH
 from varhone.somatic.job import Job
 from varhone.somatic.layout import propose
@@ -140,10 +141,12 @@ def _alleles_at(position: int, window: Window, found: list[Call]) -> list[Varian
     tally = Tally(window.tumor.scan)
     rows = np.flatnonzero((tally.positions <= position) & (tally.positions >= window.start))
     rows = rows[np.argsort(-tally.sums[READS, rows], kind="stable")]
-    shown = as_variants(scanned_alleles(window.tumor.scan, tally.ids[rows]), window)
-    over = [
-        each for each in [call.variant for call in found] + shown if each.position <= position < each.stop
-    ]
+    shown = scanned_alleles(window.tumor.scan, tally.ids[rows])
+    measure_tracts(shown, window.tumor.scan.pool, window.stretch)
+    # HGVS puts an indel at the other end of its repeat.
+    tracts = dict(zip(as_variants(shown, window), shown["tract"].tolist(), strict=True))
+    alleles = [*(call.variant for call in found), *tracts]
+    over = [each for each in alleles if each.position <= position < each.stop + tracts.get(each, 0)]
     countable = (each for each in over if max(len(each.ref), len(each.alt)) <= LONGEST_ALLELE)
     return list(dict.fromkeys(countable))[:_MOST_ALLELES]
 
@@ -151,7 +154,8 @@ def _alleles_at(position: int, window: Window, found: list[Call]) -> list[Varian
 def _fate(call: Call, found: list[Call], window: Window | None, calling: Calling) -> Fate:
     stage, reason = _stage(call, found, window, calling)
     picture = excerpt(window, call.variant) if window and call.tumor.depth + call.normal.depth else None
-    drawing = draw(picture) if picture else ""
+    # A picture would credit it with the reads of a similar indel.
+    drawing = draw(picture) if picture and picture.tumor.support == call.tumor else ""
     return Fate(call.variant, stage, reason, qual(call.log_odds), call.tumor, call.normal, drawing)
 
 
@@ -171,10 +175,11 @@ def _stage(call: Call, found: list[Call], window: Window | None, calling: Callin
         )
     if not belongs(variant, cascade.regions):
         return "regions", f"It lies outside --regions. There it would have {score}."
+    names = ", ".join(_name(other.variant) for other in found if overlap(variant, other.variant))
     if not window or not call.tumor.alt:
-        return "reads", f"None of the tumour's {call.tumor.depth} usable fragments there shows it."
-    if wider := [other for other in found if overlap(variant, other.variant)]:
-        names = ", ".join(_name(other.variant) for other in wider)
+        instead = f" They show {names}." * bool(names)
+        return "reads", f"None of the tumour's {call.tumor.depth} usable fragments there shows it.{instead}"
+    if names:
         return "alleles", f"The change there is written as {names}. As asked, it would have {score}."
     if EXCLUDED in call.marks:
         return "exclude", f"It is listed in --exclude. It would have {score}."

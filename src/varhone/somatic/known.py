@@ -15,7 +15,7 @@ from varhone.genome.reference import Reference
 from varhone.genome.variants import Variant, declared_lengths, line_variants, split_substitution
 from varhone.somatic.candidates import MAX_TRACT
 
-PANEL_VERSION, PANEL_STAMP, PANEL_FRACTION = 1, "##varhonePanelOfNormals=", "PANEL_MAX_AF"
+PANEL_VERSION, PANEL_STAMP, PANEL_FRACTION = 1, "##varhonePanelOfNormals=", "PANEL_AF"
 _FRACTION = re.compile(rf"(?:^|;){PANEL_FRACTION}=([01](?:\.\d+)?)(?:;|$)")
 _RECORDS_CHECKED = 200
 
@@ -79,7 +79,7 @@ class KnownSites:
         return bool(self._vcf)
 
     def fraction(self, variant: Variant) -> float | None:
-        """None unless it, or each of its SNVs, is listed. Then the highest in our panel's normals, or 1."""
+        """None unless it, or each of its SNVs, is listed. Then that in our panel's normals, or else 1."""
         listed = self._loaded
         if self._indexed is not None and (contig := self._spellings.get(variant.contig)):
             # The file may place an indel anywhere along its repeat.

@@ -7,6 +7,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from varhone.errors import InputError, require_range
 from varhone.execution.identity import fingerprint
 from varhone.execution.plan import Span
@@ -19,8 +21,9 @@ from varhone.genome.vcf import check_vcf_name, write_vcf
 from varhone.reads.alignments import require_contigs
 from varhone.somatic.candidates import as_variants, find_candidates
 from varhone.somatic.ensemble.files import as_paths
-from varhone.somatic.evidence import FRAGMENTS, GOOD, gather_evidence
+from varhone.somatic.evidence import FRAGMENTS, GOOD, Support, gather_evidence, supports
 from varhone.somatic.gaps import is_gap
+from varhone.somatic.haplotypes import REACH, refine
 from varhone.somatic.inputs import Inputs, open_single
 from varhone.somatic.known import PANEL_FRACTION, PANEL_STAMP, PANEL_VERSION
 from varhone.somatic.rules import DEFAULT_RULES, MAX_MNV, MIN_ALT_FRAGMENTS, CandidateRules
@@ -33,7 +36,7 @@ _LOWEST_FRACTION = 0.02
 _PART_BYTES = 256 << 20
 _FIELDS = [
     '##INFO=<ID=PANEL_SAMPLES,Number=1,Type=Integer,Description="Normals that show the allele">',
-    f'##INFO=<ID={PANEL_FRACTION},Number=1,Type=Float,Description="Its highest fraction in any of them">',
+    f'##INFO=<ID={PANEL_FRACTION},Number=1,Type=Float,Description="Its fraction in all their fragments">',
 ]
 
 
@@ -78,13 +81,16 @@ def somatic_panel(
     def records() -> Iterator[str]:
         nonlocal count
         for done in range(1, len(parts) + 1):
-            carriers, highest = Counter[Variant](), dict[Variant, float]()
+            carriers, alts, depths = Counter[Variant](), Counter[Variant](), Counter[Variant]()
             for alleles in islice(shown, len(samples)):
                 carriers.update(alleles.keys())
-                highest |= {allele: max(share, highest.get(allele, 0)) for allele, share in alleles.items()}
+                alts.update({allele: support.alt for allele, support in alleles.items()})
+                depths.update({allele: support.depth for allele, support in alleles.items()})
             recurrent = [allele for allele, number in carriers.items() if number >= min_samples]
             for allele in sorted(recurrent, key=lambda allele: (order[allele.contig], allele)):
-                info = f"PANEL_SAMPLES={carriers[allele]};{PANEL_FRACTION}={highest[allele]:.3f}"
+                info = (
+                    f"PANEL_SAMPLES={carriers[allele]};{PANEL_FRACTION}={alts[allele] / depths[allele]:.3f}"
+                )
                 yield f"{allele.contig}\t{allele.position + 1}\t.\t{allele.ref}\t{allele.alt}\t.\t.\t{info}"
             count += len(recurrent)
             if progress:
@@ -95,25 +101,33 @@ def somatic_panel(
     return count
 
 
-def _shown(sample: Inputs, part: list[Span], rules: CandidateRules) -> dict[Variant, float]:
+def _shown(sample: Inputs, part: list[Span], rules: CandidateRules) -> dict[Variant, Support]:
     """A walker is opened for each task, since one held for every normal would not fit in memory."""
-    walker, shown = sample.walker(rules), dict[Variant, float]()
+    walker, shown = sample.walker(rules), dict[Variant, Support]()
     for window in (window for span in part for window in walker.windows(span)):
         shown.update(_shown_in(window, sample, rules))
     return shown
 
 
-def _shown_in(window: Window, sample: Inputs, rules: CandidateRules) -> Iterator[tuple[Variant, float]]:
-    tally = Tally(window.tumor.scan)
-    found = find_candidates(window, tally, rules, window.start, window.stop)
-    reads, depths = tally.lookup(found["id"])[READS], window.tumor.scan.depth(found["position"])
+def _shown_in(window: Window, sample: Inputs, rules: CandidateRules) -> Iterator[tuple[Variant, Support]]:
+    """As the reads' gaps spell them, and as a call would in a tumour whose own normal lacks them."""
+    scan, tally = window.tumor.scan, Tally(window.tumor.scan)
+    found = find_candidates(window, tally, rules, window.start - REACH, window.stop + REACH)
+    reads, depths = tally.lookup(found["id"])[READS], scan.depth(found["position"])
     is_worth_counting = (reads >= MIN_ALT_FRAGMENTS) & (2 * reads >= _LOWEST_FRACTION * depths)
     found = found[is_worth_counting & sample.regions.near(window.contig, found["position"], MAX_MNV)]
+
+    blank = scan._replace(events=scan.events[:0], gaps=scan.gaps[:0])
+    lone = window._replace(normal=window.normal._replace(scan=blank))
+    window, whole, rows = refine(lone, tally, Tally(blank), found)
+    found = np.concatenate([found, whole[whole != found[rows]]])
+
     sums = gather_evidence(window, window.tumor, found, window.tumor.scan.pool)
-    alt = sums[:, ALT]
-    fractions = alt[:, FRAGMENTS] / sums[..., FRAGMENTS].sum(1).clip(1)
-    trusted = alt[:, GOOD] + (alt[:, FRAGMENTS] - alt[:, GOOD]) * (
-        is_gap(found["id"]) | window.read_type.is_long
-    )
-    kept = (trusted >= MIN_ALT_FRAGMENTS) & (fractions >= _LOWEST_FRACTION)
-    return zip(as_variants(found[kept], window), fractions[kept].tolist(), strict=True)
+    has_no_quality = is_gap(found["id"]) | window.read_type.is_long
+    trusted = np.where(has_no_quality, sums[:, ALT, FRAGMENTS], sums[:, ALT, GOOD])
+    for allele, count, (support,) in zip(
+        as_variants(found, window), trusted, supports(sums[:, None]), strict=True
+    ):
+        is_shown = count >= MIN_ALT_FRAGMENTS and support.alt >= _LOWEST_FRACTION * support.depth
+        if is_shown and window.start <= allele.position < window.stop:
+            yield allele, support

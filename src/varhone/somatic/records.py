@@ -50,9 +50,9 @@ class Filters:
             DAMAGE: "Better explained by the one-strand damage found in the tumour's library",
             SLIPPAGE: "Better explained by the PCR slippage found in the tumour's library",
             IN_PANEL: "Recurs in the panel of normals",
-            GERMLINE: "A heterozygous SNP of the normal, not scored",
+            GERMLINE: "A heterozygous SNP of the normal",
             EXCLUDED: "A forced allele that is among those to exclude",
-            OVERLAP: "A forced allele that is part of a passing record, or another spelling of one",
+            OVERLAP: "A forced allele that the reads show as part of another passing change",
         }
 
 

@@ -20,7 +20,7 @@ _FEWEST_SITES, _FEWEST_CONFLICTS, _MOST_CONFLICTS = 20, 5, 0.1
 _FEWEST_FIRM, _FIRM_DEPTH, _MOST_REGAINED = 3, 30, 0.05
 _SURE_HOMOZYGOUS_SITES = 50
 _FEWEST_PRIVATE, _LOPSIDED = 10, 4
-_RUN = 10
+_RUN, _KEPT_IN_LOH = 10, 0.1
 _FEWEST_FOR_BALANCE, _MORE_VARIANCE = 100, 0.005
 
 
@@ -47,8 +47,7 @@ def _are_another_persons(lost: np.ndarray, judged: int, sites: Genotypes) -> boo
     places, tumor, normal = sites
     is_het, is_hom = normal.minor_fraction >= _HETEROZYGOUS, normal.fraction >= HOMOZYGOUS
     too_many = max(_FEWEST_CONFLICTS, _MOST_CONFLICTS * judged)
-    regained = (is_hom & _lacking(tumor.flipped, normal.flipped)).sum()
-    if regained >= max(_FEWEST_FIRM, _MOST_REGAINED * is_hom.sum()):
+    if _regained(sites).sum() >= max(_FEWEST_FIRM, _MOST_REGAINED * is_hom.sum()):
         # There is foreign DNA, and a mere admixture loses alleles only by chance, at shallow sites.
         firm = (lost & (np.minimum(tumor.depth, normal.depth) >= _FIRM_DEPTH)).sum()
         return bool(lost.sum() >= too_many or firm >= max(_FEWEST_FIRM, _MOST_REGAINED * judged))
@@ -62,10 +61,16 @@ def _are_another_persons(lost: np.ndarray, judged: int, sites: Genotypes) -> boo
     )
 
 
-def right_way_round(sites: Genotypes) -> Check:
+def right_way_round(sites: Genotypes, is_normal_mixed: bool = False) -> Check:
     check = partial(Check, "swap", "Not swapped")
     _, tumor, normal = sites
-    only_normal = int((_lacking(normal, tumor, _SUBCLONAL) & _outside_loh(sites)).sum())
+    if _has_loh_in_normal(sites):
+        return check("fail", None, "The normal has lost heterozygosity, not the tumour: they look swapped.")
+    if is_normal_mixed:
+        return check("unknown", None, "The foreign DNA in the normal would hide a swap, or mimic one.")
+    only_normal = int(
+        (_lacking(normal, tumor, _SUBCLONAL) & (_kept_nearby(normal, tumor).min(0) >= 0.5)).sum()
+    )
     only_tumor = int(_lacking(tumor, normal, _SUBCLONAL).sum())
     share = round(only_normal / (only_normal + only_tumor), 4) if only_normal + only_tumor else None
     finding = f"{only_tumor:,} SNVs are in the tumour only, and {only_normal:,} in the normal only"
@@ -99,14 +104,27 @@ def _switches(places: np.ndarray, lost: np.ndarray, kept: np.ndarray) -> int:
     return int(min(((lost[1:] != lost[:-1]) & (np.diff(places) <= _NEIGHBOURS)).sum(), lost.sum()))
 
 
-def _outside_loh(sites: Genotypes) -> np.ndarray:
-    """Whether the tumour keeps half of the normal's heterozygous sites on each side."""
-    is_het = sites.normal.minor_fraction >= _HETEROZYGOUS
-    kept = np.append(0, np.cumsum(sites.tumor.minor_fraction[is_het] >= _CARRIED))
+def _regained(sites: Genotypes) -> np.ndarray:
+    """Where the tumour has REF and the normal has none."""
+    return (sites.normal.fraction >= HOMOZYGOUS) & _lacking(sites.tumor.flipped, sites.normal.flipped)
+
+
+def _kept_nearby(one: Alleles, other: Alleles) -> np.ndarray:
+    """Before and after each site, the share of one sample's next heterozygous sites that the other keeps."""
+    is_het = one.minor_fraction >= _HETEROZYGOUS
+    kept = np.append(0, np.cumsum(other.minor_fraction[is_het] >= _CARRIED))
     after = np.cumsum(is_het)
-    before = np.append(0, after[:-1])[: len(after)]
+    before = np.append(0, after)[:-1]
     sides = (np.maximum(before - _RUN, 0), before), (after, np.minimum(after + _RUN, len(kept) - 1))
-    return np.all([2 * (kept[last] - kept[first]) >= last - first for first, last in sides], axis=0)
+    return np.array([(kept[last] - kept[first] + 1e-9) / (last - first + 1e-9) for first, last in sides])
+
+
+def _has_loh_in_normal(sites: Genotypes) -> bool:
+    """Foreign DNA gives the tumour REF too, but among sites that are heterozygous in both."""
+    regained = _regained(sites) & (sites.tumor.minor_fraction >= _HETEROZYGOUS)
+    in_runs = regained & (_kept_nearby(sites.tumor, sites.normal).min(0) <= _KEPT_IN_LOH)
+    homs = (sites.normal.fraction >= HOMOZYGOUS).sum()
+    return bool(in_runs.sum() >= max(_FEWEST_PRIVATE, 0.8 * _regained(sites).sum(), 0.01 * homs))
 
 
 def _is_less_balanced(one: Alleles, other: Alleles) -> bool:

@@ -49,7 +49,9 @@ class Findings:
         check = same_person(self._snps.genotypes)
         if check.status == "fail" and not self._job.settings.allow_different_people:
             cause = f"is not of the same person as {self._job.normal}: t{check.message[1:-1]}"
-            raise InputError(self._job.tumor, cause, "check the pairing, or give --allow-different-people")
+            raise InputError(
+                self._job.tumor, cause, "check the pairing and the order, or give --allow-different-people"
+            )
         return check
 
     def checks(self, library: Library, artefacts: Artefacts | None, region_bases: int | None) -> list[Check]:
@@ -57,10 +59,11 @@ class Findings:
         sites, counts = self._snps.genotypes, self.counts
         errors = _GOOD_BASE_ERRORS if library.platform in (SHORT, None) else library.error_rate / 3
         leak = counts["normal alt at snvs"], counts["normal alt if tumor"] / THOUSANDTHS
+        foreign = [foreign_dna(sites, in_tumor, errors) for in_tumor in (True, False)]
         return [
             self._identity(),
-            right_way_round(sites),
-            *(foreign_dna(sites, in_tumor, errors) for in_tumor in (True, False)),
+            right_way_round(sites, is_normal_mixed=foreign[1].status == "warn"),
+            *foreign,
             tumor_in_normal(*leak, counts["normal depth at snvs"], library.error_rate / 3),
             *(self._depth_check(role, self.depth(region_bases)[role]) for role in ROLES),
             self._callable_check(region_bases),
