@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -22,7 +23,9 @@ def compiled(tmp_path_factory, pytestconfig):
 
 
 def contents(folder):
-    return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+    """A summary names its inputs, which lie in the folder."""
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {file.relative_to(folder): file.read_bytes().replace(bytes(folder), b"") for file in files}
 
 
 @pytest.mark.parametrize("stage", tour.STAGES)

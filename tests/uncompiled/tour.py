@@ -24,6 +24,7 @@ PLANTING = varhone.Planting(spacing=110, min_fraction=0.3, indel_share=0.6, cont
 def _call(pair):
     """The network's inputs are kept too, since a wrong one may move no score enough to show."""
     varhone.call_somatic(*pair.files[:3], pair.path / "calls.vcf", min_qual=0, threads=1)
+    varhone.write_report(pair.path / "calls.vcf", pair.path / "calls.html", threads=1)
     with TemporaryDirectory() as work:
         shutil.copy(pair_examples(LabelledPair(*pair.files), Path(work), 1).store, pair.path / "inputs")
 
