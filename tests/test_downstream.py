@@ -1,7 +1,11 @@
 """Our outputs, read by the tools that labs give them to."""
 
+import json
 import re
+import shutil
 import subprocess
+import sys
+from operator import itemgetter
 from urllib.parse import unquote
 
 import cyvcf2
@@ -10,7 +14,7 @@ import pysam
 import pytest
 
 import varhone
-from tests.helpers import record_lines
+from tests.helpers import record_lines, rewrite_bam
 from tests.programs import program
 from varhone.cnv.calls import CnvCall
 from varhone.cnv.depth_matrix import write_matrix
@@ -18,7 +22,7 @@ from varhone.synth.cnvs import plant_cnvs
 from varhone.synth.cohorts import simulate_cohort, write_calls
 from varhone.synth.mock_callers import mock_calls
 
-SOMATIC = ["somatic"]
+SOMATIC = ["somatic", "asked"]
 CNV = ["polished", "merged", "called"]
 ODD_NAME = "Zoë 1;a=b,c"
 
@@ -26,6 +30,35 @@ ODD_NAME = "Zoë 1;a=b,c"
 @pytest.fixture(scope="module")
 def somatic(calls, reference):
     return calls, reference
+
+
+@pytest.fixture(scope="module")
+def panel(pair, tmp_path_factory):
+    """Of the tumour itself, so that it filters the calls in its one region."""
+    folder = tmp_path_factory.mktemp("panel")
+    (folder / "some.bed").write_text("two\t0\t6000\n")
+    output = folder / "panel.vcf.gz"
+    varhone.somatic_panel([pair.tumor], pair.reference, output, regions=folder / "some.bed", min_samples=1)
+    return output, pair.reference
+
+
+@pytest.fixture(scope="module")
+def asked(pair, panel, tmp_path_factory):
+    """With every kind of record, and a tumour whose name is awkward."""
+    folder, bases = tmp_path_factory.mktemp("asked"), pysam.FastaFile(str(pair.reference)).fetch("one")
+    alleles = [(at + 1, bases[at : at + 6], bases[at] + bases[at + 3 : at + 6]) for at in range(0, 9000, 700)]
+    alleles += [(at + 1, bases[at], "ACGT".replace(bases[at], "")[0]) for at in (0, 5000, len(bases) - 1)]
+    rows = [f"one\t{position}\t.\t{ref}\t{alt}\t.\t.\t.\n" for position, ref, alt in alleles]
+    (folder / "sites.vcf").write_text("".join(rows))
+    tumor = rewrite_bam(
+        pair.tumor, folder / "tumor.bam", change_header=lambda header: header["RG"][0].update(SM=ODD_NAME)
+    )
+    options = {"force_call": folder / "sites.vcf", "germline_sites": True, "panel": panel[0], "threads": 1}
+    vcf = varhone.call_somatic(tumor, pair.normal, pair.reference, folder / "asked.vcf.gz", **options).output
+    assert all(
+        mark in "".join(record_lines(vcf)) for mark in ("FORCED", "Germline", "PanelOfNormals", "PASS")
+    )
+    return vcf, pair.reference
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +117,7 @@ def sites(lines):
     return [line.split("\t")[:5] for line in lines if not line.startswith("#")]
 
 
-@pytest.mark.parametrize("output", SOMATIC + CNV)
+@pytest.mark.parametrize("output", [*SOMATIC, "panel", *CNV])
 def test_bcftools_converts_indexes_and_normalises_without_a_change(request, output, tmp_path):
     vcf, reference = request.getfixturevalue(output)
     written, bcf = sites(record_lines(vcf)), tmp_path / "calls.bcf"
@@ -99,7 +132,7 @@ def test_bcftools_converts_indexes_and_normalises_without_a_change(request, outp
     assert through_our_index == [site for site in written if site[0] == last_contig]
 
 
-@pytest.mark.parametrize("vcf", SOMATIC + CNV, indirect=True)
+@pytest.mark.parametrize("vcf", [*SOMATIC, "panel", *CNV], indirect=True)
 def test_the_header_is_one_that_igv_reads(vcf):
     first, *lines = pysam.TabixFile(str(vcf), encoding="utf-8").header
     assert first == "##fileformat=VCFv4.2"
@@ -146,3 +179,29 @@ def test_cyvcf2_finds_what_cnv_tools_look_for(vcf):
         assert len(re.findall("SVTYPE=|SVLEN=", str(record))) == 2
         if (copies := record.INFO.get("CN")) is not None:
             assert record.format("CN")[reader.samples.index(unquote(record.INFO["SAMPLE"]))] == copies
+
+
+def test_multiqc_shows_every_samples_values(somatic, asked, called, tmp_path):
+    summaries = []
+    for vcf, _ in (somatic, asked, called):
+        shutil.copy(f"{vcf}_mqc.json", tmp_path)
+        summaries.append(json.loads(vcf.with_name(f"{vcf.name}.summary.json").read_text()))
+    offline = "--no-version-check", "--no-ai", "--no-megaqc-upload"
+    subprocess.run([sys.executable, "-m", "multiqc", *offline, "--strict", "."], cwd=tmp_path, check=True)
+    tables = json.loads((tmp_path / "multiqc_data/multiqc_data.json").read_text())["report_saved_raw_data"]
+
+    *pairs, cohort = summaries
+    shown = tables["multiqc_varhone_somatic_table"]
+    assert set(shown) == {"tumor", ODD_NAME}
+    for summary in pairs:
+        expected = {
+            check["name"]: check["value"] for check in summary["checks"] if check["value"] is not None
+        }
+        expected |= {"passed": summary["calls"]["passed"], "mutations_per_mb": summary["burden"]["per_mb"]}
+        assert expected.items() <= shown[summary["samples"]["tumor"]].items()
+    shown = tables["multiqc_varhone_cnv_table"]
+    columns = itemgetter("status", "sex", "calls", "noise")
+    assert {name: columns(row) for name, row in shown.items()} == {
+        row["sample"]: columns(row) for row in cohort["samples"]
+    }
+    assert len(shown) == 12
