@@ -28,11 +28,6 @@ def leaves(command, *path):
 COMMANDS = leaves(typer.main.get_command(app))
 
 
-def commands_but(lacking, what):
-    mark = pytest.mark.xfail(reason=f"has no {what} yet")
-    return [pytest.param(name, marks=mark) if name == lacking else name for name in COMMANDS]
-
-
 def function_of(name):
     [called] = set(re.findall(r"\bvarhone\.([a-z_]+)\(", inspect.getsource(COMMANDS[name].callback)))
     return getattr(varhone, called)
@@ -68,7 +63,7 @@ def test_a_command_has_its_functions_argument_names_and_defaults(name):
     assert given == {name: defaults[name] for name in given}
 
 
-@pytest.mark.parametrize("name", commands_but("models show", "docstring"))
+@pytest.mark.parametrize("name", COMMANDS)
 def test_a_commands_function_is_typed_and_documented(name):
     function = function_of(name)
     assert set(function.__annotations__) == {*inspect.signature(function).parameters, "return"}

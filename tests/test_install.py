@@ -151,3 +151,9 @@ def test_cnv_calls_are_right(user):
     assert min(float(after["precision"]), float(after["true_kept"])) > 0.9
     called, *_ = table(user(f"varhone cnv evaluate called.tsv {truth}").stdout)
     assert min(float(called["precision"]), float(called["recall"])) > 0.7
+
+
+@pytest.mark.parametrize(("result", "page"), [("calls.vcf.gz", "somatic.html"), ("polished.tsv", "cnv.html")])
+def test_a_report_has_its_charts_and_misses_no_reads(site, user, result, page):
+    assert user(f"varhone report demo/{result} -o {page}").stderr == f"varhone: wrote {page}\n"
+    assert "data:image/svg" in user(f"python -c 'print(open(\"{page}\").read())'").stdout
