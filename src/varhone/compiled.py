@@ -89,7 +89,7 @@ def _source_stamp(module: str) -> str:
 
 @cache
 def _announce_compiling() -> None:
-    _log.info("compiling kernels for this machine; this happens once and takes up to half a minute")
+    _log.info("compiling kernels that this machine has not needed before; it takes up to half a minute")
 
 
 class _CompileNotice(event.Listener):
