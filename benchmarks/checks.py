@@ -39,7 +39,7 @@ def cases(data, scratch):
 
 def main():
     logging.disable(logging.WARNING)
-    rows = [("pair", "same person", "not swapped", "foreign DNA in the tumour", "tumour in the normal")]
+    rows = [("pair", "same person", "order", "foreign DNA in the tumour", "tumour in the normal")]
     with tempfile.TemporaryDirectory() as scratch:
         for title, tumor, normal, folder in cases(Path(sys.argv[1]) / "data/somatic", Path(scratch)):
             checks = varhone.call_somatic(

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.kernels.bam_bytes import write_fasta
 from tests.real_files.lab import vcf_text
+from varhone.errors import InputError
 from varhone.execution.plan import plan_spans
 from varhone.genome.reference import Reference
 from varhone.genome.regions import Regions, load_regions
@@ -91,3 +92,17 @@ def test_indels_are_normalised_as_bcftools_does(tmp_path):
     lines = (line.split("\t") for line in pysam.bcftools.norm("-f", str(fasta), str(vcf)).splitlines())
     expected = [("c", int(line[1]) - 1, line[3], line[4]) for line in lines if line[0] == "c"]
     assert sorted(variant for variant, _ in read_variants(vcf, Reference(fasta))) == sorted(expected)
+
+
+def test_quoted_alleles_are_read_and_empty_ones_refused(tmp_path):
+    (tmp_path / "r.fa").write_text(">c\nACGT\n")
+    pysam.faidx(str(tmp_path / "r.fa"))
+
+    def read(ref, alt):
+        (tmp_path / "v.vcf").write_text(f"c\t2\t.\t{ref}\t{alt}\t.\t.\t.\n")
+        return [found.alt for found, _ in read_variants(tmp_path / "v.vcf", Reference(tmp_path / "r.fa"))]
+
+    assert read("C", '"A,T"') == ["A", "T"]
+    for alleles in (("C", "-"), ("-", "A"), ("C", "")):
+        with pytest.raises(InputError, match="empty allele"):
+            read(*alleles)

@@ -1,11 +1,11 @@
 import csv
-import shutil
 import subprocess
 
 import numpy as np
 import pysam
 import pytest
 
+from tests.programs import program
 from varhone.cnv.callers import read_calls, read_truth
 from varhone.cnv.calls import CnvCall, Evidence, Verdict
 from varhone.cnv.output import write_verdicts
@@ -80,8 +80,8 @@ def test_output_reads_back_as_the_calls_that_went_in(tmp_path, name, cohort):
     assert ("=1+1", "chr1", 0, 50, "DEL", 0) in [row[:6] for row in read_truth([path])]
 
 
-@pytest.mark.skipif(not shutil.which("bcftools"), reason="needs bcftools")
 def test_bcftools_accepts_the_vcf_and_its_reference_bases(tmp_path):
+    program("bcftools")
     reference = fasta(tmp_path, chrX="ACGTc" * 200, chr1="GT" * 500, chr2="ACGT" * 250, Y="A" * 20)
     path = written(tmp_path / "p.vcf.gz", reference=reference)
     command = ["bcftools", "norm", "--check-ref", "e", "-f", reference, "-Ob", "-o", tmp_path / "n.bcf", path]

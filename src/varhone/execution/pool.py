@@ -165,4 +165,6 @@ def _losses_named() -> Iterator[None]:
         # By name, since Dask need not be installed. It gives up on a part only after several workers died.
         if isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker":
             raise WorkerKilledError("a worker was killed, most likely for its memory") from error
+        if type(error).__name__ == "CommClosedError":
+            raise ConnectionAbortedError("the scheduler was lost") from None
         raise

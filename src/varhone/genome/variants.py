@@ -99,8 +99,12 @@ def line_variants(
         cause = f"{' '.join(fields)[:40]!r} is not a VCF record"
         raise InputError(where, cause, "give a VCF with its eight tab-separated columns")
     contig = reference.require(fields[0], where, contig_length)
-    position, ref = int(fields[1]) - 1, fields[3].upper()
-    alts = [alt for alt in fields[4].upper().split(",") if _PLAIN_ALLELE.fullmatch(alt)]
+    # A spreadsheet quotes a cell that holds a comma.
+    position, ref, alts = int(fields[1]) - 1, fields[3].upper(), fields[4].upper().strip('"').split(",")
+    if {ref, *alts} & {"", "-"}:
+        cause = f"{ref[:20]}>{fields[4][:20]} at {contig}:{position + 1} has an empty allele, as a MAF would"
+        raise InputError(where, cause, "begin both alleles with the base before the indel")
+    alts = [alt for alt in alts if _PLAIN_ALLELE.fullmatch(alt)]
     if position < 0 or not alts or not _PLAIN_ALLELE.fullmatch(ref):
         return []
     actual = reference.sequence(contig, position, position + len(ref))

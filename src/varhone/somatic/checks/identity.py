@@ -62,7 +62,7 @@ def _are_another_persons(lost: np.ndarray, judged: int, sites: Genotypes) -> boo
 
 
 def right_way_round(sites: Genotypes, is_normal_mixed: bool = False) -> Check:
-    check = partial(Check, "swap", "Not swapped")
+    check = partial(Check, "swap", "Sample order")
     _, tumor, normal = sites
     if _has_loh_in_normal(sites):
         return check("fail", None, "The normal has lost heterozygosity, not the tumour: they look swapped.")
