@@ -7,7 +7,7 @@ import numpy as np
 from varhone.genome.bases import encode
 from varhone.genome.variants import Variant
 from varhone.somatic.candidates import CANDIDATE, DEL, INS, SUBSTITUTION, measure_tracts
-from varhone.somatic.gaps import CLIP_REACH, CODE_BITS, GAP, note_gap
+from varhone.somatic.gaps import CLIP_REACH, CODE_BITS, left_aligned_id
 from varhone.somatic.windows import Window
 
 RESPELLING_SLACK = 8
@@ -62,11 +62,10 @@ def _fill(candidate: np.void, allele: Variant, bases: np.ndarray, window: Window
     elif is_complex(allele):
         candidate["id"] = position - 1 << CODE_BITS | _NO_READS_GAP
         candidate["replaced"] = min(len(allele.ref), len(allele.alt))
+    elif (gap_id := left_aligned_id(window.stretch, position, growth, bases, _FARTHEST_SLIDE)) is None:
+        return False
     else:
-        gap, leftmost = np.zeros(1, GAP)[0], max(position - _FARTHEST_SLIDE, 0)
-        if not note_gap(gap, bases, window.stretch, position, max(-growth, 0), max(growth, 0), leftmost):
-            return False
-        candidate["id"] = gap["id"]
+        candidate["id"] = gap_id
     candidate["position"] = candidate["id"] >> CODE_BITS
     return bool(candidate["position"] >= 0)
 
