@@ -73,9 +73,7 @@ class Calling:
         self.filters = Filters(least, settings.min_normal_depth)
         floor = min(scorer.report_log_odds, least - prior)
         others = OtherCalls(job.calls, inputs.reference)
-        if not learned:
-            artefacts = None if imported or long_reads else inputs.artefacts(rules)
-            learned = Learned(inputs.glance, inputs.library(rules), artefacts)
+        learned = learned or Learned(inputs.glance, *inputs.learn(rules, with_artefacts=not imported))
         found = learned.artefacts or Artefacts()
         self.cascade = Cascade(
             inputs.regions, known, panel, rules, learned.library, found, scorer, floor, others, sifter

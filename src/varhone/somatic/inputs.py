@@ -3,7 +3,7 @@
 import filecmp
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,6 @@ from varhone.reads.alignments import Alignments, inspect, require_contigs, store
 from varhone.reads.flags import UNTRUSTED
 from varhone.reads.stream import ReadStream
 from varhone.somatic.artefacts import Artefacts, learn_artefacts
-from varhone.somatic.census import Census
 from varhone.somatic.library import NORMAL_BASES, SHORT, Library, fit_library, learn_library, take_census
 from varhone.somatic.rules import DEFAULT_RULES, MAX_MNV, CandidateRules, ReadType
 from varhone.somatic.windows import HALO, PairWalker, Window
@@ -41,7 +40,6 @@ class Inputs:
     regions: Regions
     glance: Library
     """Enough of the tumour's to tell its platform."""
-    _censuses: dict[CandidateRules, Census] = field(default_factory=dict)
 
     @property
     def read_type(self) -> ReadType:
@@ -50,24 +48,18 @@ class Inputs:
         return ReadType.NOISY if self.glance.error_rate > _NOISY else ReadType.ACCURATE
 
     def library(self, rules: CandidateRules) -> Library:
-        """Of short reads the normal's: errors are so rare there that faint variants would swell them."""
-        if not self.read_type.is_long:
-            return fit_library(self._normal_census(rules))
-        return learn_library(self.tumor, self.reference, rules.min_mapq, rules.ignored_flags)
+        return self.learn(rules, with_artefacts=False)[0]
 
-    def artefacts(self, rules: CandidateRules) -> Artefacts:
+    def learn(self, rules: CandidateRules, with_artefacts: bool) -> tuple[Library, Artefacts | None]:
+        """Error rates and, of short reads, the tumour's artefacts.
+
+        Short reads' rates are the normal's: errors are so rare there that faint variants would swell them.
+        """
+        reading = self.reference, rules.min_mapq, rules.ignored_flags
         if self.read_type.is_long:
-            return Artefacts()
-        return learn_artefacts(
-            self.tumor, self._normal_census(rules), self.reference, rules.min_mapq, rules.ignored_flags
-        )
-
-    def _normal_census(self, rules: CandidateRules) -> Census:
-        if rules not in self._censuses:
-            self._censuses[rules] = take_census(
-                self.normal, self.reference, rules.min_mapq, rules.ignored_flags, NORMAL_BASES
-            )
-        return self._censuses[rules]
+            return learn_library(self.tumor, *reading), None
+        normal = take_census(self.normal, *reading, NORMAL_BASES)
+        return fit_library(normal), learn_artefacts(self.tumor, normal, *reading) if with_artefacts else None
 
     def _spans(self) -> list[Span]:
         contigs = [contig for contig in self.reference.lengths if contig in self.tumor.lengths]
