@@ -126,6 +126,7 @@ class Files:
         (vcf := folder / "x.vcf").write_text(
             vcf_text(named(PLANTED), {name: len(contigs[name]) for name in contigs})
         )
+        known = pysam.tabix_index(str(vcf), preset="vcf", keep_original=True, force=True)
         plain = {"tumor": bam, "normal": normal, "reference": fasta, "regions": bed}
         with_cram, with_packed = plain | {"tumor": cram}, plain | {"reference": packed}
         # What to damage, how, and the runs that read it.
@@ -139,8 +140,13 @@ class Files:
             "fasta": (fasta, damaged_bytes, [plain, with_cram]),
             "fai": (f"{fasta}.fai", damaged_text, [plain, with_cram, plain | {"regions": None}]),
             "gzi": (f"{packed}.gzi", damaged_bytes, [with_packed, with_packed | {"tumor": cram}]),
+            "tbi": (f"{known}.tbi", inflated(damaged_bytes), [plain | {"exclude": known}]),
             "bed": (bed, damaged_text, [plain]),
-            "vcf": (vcf, damaged_text, [plain | {"exclude": vcf}, plain | {"calls": [vcf]}]),
+            "vcf": (
+                vcf,
+                damaged_text,
+                [plain | {"exclude": vcf}, plain | {"calls": [vcf]}, plain | {"force_call": vcf}],
+            ),
         }
         self.expected = self.run(plain)
         assert len(self.expected[0]) == 7

@@ -15,5 +15,5 @@ def test_no_input_crashes_a_parser_or_leads_a_kernel_out_of_bounds(tmp_path):
     assert result.returncode == 0, result.stderr[-3000:]
     outcomes = json.loads(result.stdout)
     assert all(outcomes[kind] > 20 for kind in ("awkward", "mutated", "mutated refused", "lawless")), outcomes
-    formats = "bgzf", "bam", "cram", "bai", "csi", "crai", "fasta", "fai", "gzi", "bed", "vcf"
+    formats = "bgzf", "bam", "cram", "bai", "csi", "crai", "fasta", "fai", "gzi", "tbi", "bed", "vcf"
     assert all(outcomes[f"{kind} refused"] > 3 for kind in formats), outcomes

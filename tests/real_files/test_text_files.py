@@ -87,6 +87,17 @@ def test_unreadable_text(lab, refused, name, content, cause):
     refused(cause, regions=lab.folder / name)
 
 
+@pytest.mark.parametrize("csi", [False, True])
+@pytest.mark.parametrize(("indexed", "now"), [(1, 3), (3, 1)])
+def test_a_stale_index_of_known_alleles(lab, csi, indexed, now):
+    vcf = saved(lab.folder / "x.vcf.bgz", vcf_text(named(PLANTED[:indexed], ["1", "2"])))
+    pysam.tabix_index(str(vcf), preset="vcf", csi=csi)
+    assert passing(lab.call(exclude=vcf)) == named(PLANTED[indexed:])
+    vcf.unlink()
+    with pytest.raises(varhone.InputError, match="is the index of another file"):
+        lab.call(exclude=saved(vcf, vcf_text(named(PLANTED[:now]))))
+
+
 def test_a_bgzipped_file_that_was_cut_between_blocks(lab):
     vcf = saved(lab.folder / "x.vcf.bgz", VCF)
     vcf.write_bytes(vcf.read_bytes()[:-28])

@@ -13,6 +13,7 @@ from varhone.errors import InputError
 from varhone.files import PathArg, input_file, numbered_lines
 from varhone.genome.reference import Reference
 from varhone.genome.variants import Variant, declared_lengths, line_variants, split_substitution
+from varhone.reads.indexes import require_whole_tabix
 from varhone.somatic.candidates import MAX_TRACT
 
 PANEL_VERSION, PANEL_STAMP, PANEL_FRACTION = 1, "##varhonePanelOfNormals=", "PANEL_AF"
@@ -37,12 +38,13 @@ class KnownSites:
         self._names: dict[str, str | None] = {}
         """Ours, by the file's. Catalogues list patches that a reference may lack."""
         if index := next((name for name in (f"{file}.tbi", f"{file}.csi") if Path(name).is_file()), None):
+            self._alleles(islice(records, _RECORDS_CHECKED))  # another build would just match nothing
+            require_whole_tabix(Path(index), file)
             try:
                 self._indexed = pysam.TabixFile(str(file), index=index, encoding="utf-8")
-            except OSError:
+                self._spellings = {self._our_name(contig): contig for contig in self._indexed.contigs}
+            except (OSError, ValueError):
                 raise self._unreadable() from None
-            self._spellings = {self._our_name(contig): contig for contig in self._indexed.contigs}
-            self._alleles(islice(records, _RECORDS_CHECKED))  # another build would just match nothing
         else:
             self._loaded = self._alleles(records)
         if self._names and not any(self._names.values()):
