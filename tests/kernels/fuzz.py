@@ -15,6 +15,7 @@ import random
 import resource
 import sys
 from collections import Counter
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -69,9 +70,9 @@ def push(paths, contigs):
                 ids, evidence, inputs = inputs_of(window, paths, read_type, EVERYTHING)
                 assert (evidence >= 0).all() and ((inputs.centre >= 0) & (inputs.centre < 32)).all()
                 described += len(ids)
-    varhone.call_somatic(
-        *paths[1:], paths[0], paths[0].with_name("calls.vcf"), rules=EVERYTHING, min_qual=0, threads=1
-    )
+    with suppress(InputError):  # so few reads, so noisy, may pass for another platform's
+        output = paths[0].with_name("calls.vcf")
+        varhone.call_somatic(*paths[1:], paths[0], output, rules=EVERYTHING, min_qual=0, threads=1)
     counter = DepthCounter(inspect(paths[1], None), 0)
     for name, bases in contigs.items():
         starts = np.arange(0, len(bases), 50)
@@ -79,28 +80,24 @@ def push(paths, contigs):
     return described
 
 
-def attempt(kind, paths, contigs):
-    try:
-        return {kind: push(paths, contigs)}
-    except InputError:
-        return {f"{kind} refused": 1}
-
-
 def fuzz_records(folder, seed):
     rng = random.Random(seed)
     contigs, tumor, normal = make_pair(seed, QUIRKS, 300, (40, 20))
     paths = write_pair(folder, contigs, tumor, normal)
-    yield attempt("awkward", paths, contigs)
+    yield {"awkward": push(paths, contigs)}
     for _ in range(12):
         paths[1].write_bytes(bam_bytes(contigs, mutated(rng, tumor), 997))
-        yield attempt("mutated", paths, contigs)
+        try:
+            yield {"mutated": push(paths, contigs)}
+        except InputError:
+            yield {"mutated refused": 1}
     for _ in range(6):
         contigs = {
             "only": rng.choice(["A", "ACG", "CA" * 400, random_bases(rng, 900), make_contig(rng, 900)])
         }
         samples = ([lawless_read(rng, contigs["only"]) for _ in range(count)] for count in (25, seed % 5))
         samples = (sorted(reads, key=lambda read: read.start) for reads in samples)
-        yield attempt("lawless", write_pair(folder, contigs, *samples), contigs)
+        yield {"lawless": push(write_pair(folder, contigs, *samples), contigs)}
 
 
 def fuzz_files(files, seed):

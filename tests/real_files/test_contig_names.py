@@ -9,6 +9,7 @@ import pytest
 import varhone
 from tests.helpers import record_lines
 from tests.real_files.lab import CONTIG_BASES, CONTIGS, PLANTED, TARGETS, named, passing, to_cram, vcf_text
+from varhone.cnv.depth_files import load_depth
 from varhone.genome.contigs import Contigs
 from varhone.genome.reference import Reference
 from varhone.genome.regions import Regions, load_regions
@@ -47,6 +48,14 @@ def test_a_cram_is_decoded_with_a_fasta_of_other_names(lab, plain, bgzipped):
         pysam.faidx(str(fasta))
     calls, depth = lab.results(tumor=cram, reference=fasta)
     assert (sorted(calls), depth) == (sorted(plain[0]), plain[1])
+
+
+def test_the_cnv_commands_take_a_cohort_of_both_spellings(lab):
+    files = lab.bam("tumor", BARE), to_cram(lab.bam("normal"), lab.fasta())
+    cohort = load_depth(files, targets=lab.bed(), reference=lab.fasta(BARE, "bare.fa"), threads=1)
+    assert cohort.depth.tolist() == [[50] * 3, [40] * 3]
+    shares = [sum(map(CONTIGS[name][start:stop].count, "CG")) / 300 for name, start, stop in TARGETS]
+    assert cohort.targets.gc.tolist() == pytest.approx(shares)
 
 
 def test_vcfs_and_loaded_regions_are_matched(lab):

@@ -102,6 +102,12 @@ def test_a_header_of_over_256_mb(lab, refused):
     refused("x.bam: has a header of over 256 MB", tumor=write_blocks(lab.folder / "x.bam", *blocks))
 
 
+def test_an_index_of_over_256_mb(lab, refused):
+    tumor = lab.bam("tumor")
+    write_blocks(Path(f"{tumor}.csi"), block(b"CSI\1"), *[block(bytes(2**15))] * 2**16)
+    refused("tumor.bam.csi: holds over 256 MB", [Lab.depth], tumor=tumor)
+
+
 def test_over_a_million_contigs(lab, refused):
     contigs = b"".join(b"\x08\0\0\0%07d\0\1\0\0\0" % number for number in range(1_000_001))
     content = b"BAM\1" + struct.pack("<ii", 0, 1_000_001) + contigs
