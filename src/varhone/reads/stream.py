@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -172,3 +173,14 @@ class ReadStream:
         made = self._source.read_into(self._data[self._filled : self._filled + _ROOM])
         self._filled += made
         self._drained = made == 0
+
+
+def take_together(
+    streams: Iterable[ReadStream], start: int, at_least: int, at_most: int, budget: int
+) -> tuple[list[Reads], int]:
+    """`take` from each, and the stop that all have reached. Earlier streams may give reads beyond it."""
+    taken = []
+    for stream in streams:
+        reads, at_most = stream.take(start, at_least, at_most, budget)
+        taken.append(reads)
+    return taken, at_most

@@ -13,7 +13,7 @@ from varhone.genome.reference import Reference, Stretch
 from varhone.reads.alignments import Alignments
 from varhone.reads.counting import ReadCounter
 from varhone.reads.records import Reads
-from varhone.reads.stream import ReadStream
+from varhone.reads.stream import ReadStream, take_together
 from varhone.somatic.rules import ReadType
 from varhone.somatic.scan import MISMATCHES, Scan, pack, scan
 
@@ -75,10 +75,9 @@ class PairWalker:
         for stream, counter in zip_longest(self._streams, counters):
             stream.seek(contig, start - HALO, stop + HALO, counter)
         while start < stop:
-            taken, last = [], stop + HALO
-            for stream in self._streams:
-                reads, last = stream.take(start - HALO, start + 2 * HALO, last, WINDOW_BYTES)
-                taken.append(reads)
+            taken, last = take_together(
+                self._streams, start - HALO, start + 2 * HALO, stop + HALO, WINDOW_BYTES
+            )
             if any(len(reads.table) for reads in taken):
                 yield self._scanned(contig, start, last - HALO, taken)
             start = last - HALO
