@@ -1,7 +1,7 @@
 """Awkward and corrupt input through every parser and kernel: python -m tests.kernels.fuzz FOLDER SEED ROUNDS.
 
-A round depends on its seed alone, which is printed first. A crash, a hang, an access out of bounds, the use
-of 2 GB, or any exception but InputError ends the run.
+A round depends only on the folder and its seed, which is printed first. A crash, a hang, an access out of
+bounds, the use of 2 GB, or any exception but InputError ends the run.
 """
 
 from tests.kernels.checked_numba import catches

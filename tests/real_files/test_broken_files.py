@@ -1,5 +1,6 @@
 """Files that are damaged, stale or of another genome are refused by both jobs, with the cause."""
 
+import gzip
 import random
 import shutil
 from pathlib import Path
@@ -99,6 +100,17 @@ def test_no_end_of_file_block(reads, refused):
 def test_a_bad_checksum(lab, refused):
     tumor = rewrite(lab.bam("tumor", block_bytes=997), flipped)
     refused(r"tumor.bam: is corrupt: the block at byte \d+ fails its check", tumor=tumor)
+
+
+def test_a_bad_checksum_in_the_header_of_a_cram_slice(lab, refused):
+    """There the contig's number is changed, so that htslib would pass over the slice's reads."""
+    cram = to_cram(lab.bam("tumor"), lab.fasta())
+    container, offset = map(int, gzip.decompress(Path(f"{cram}.crai").read_bytes()).split()[3:5])
+    content = bytearray(cram.read_bytes())
+    block_start = content.index(b"\0\2\0", container + offset)  # raw, a slice's header, of id 0
+    content[block_start + 5] ^= 1
+    cram.write_bytes(content)
+    refused("a slice's header fails its check", tumor=cram)
 
 
 def test_sorted_by_name(lab, refused):

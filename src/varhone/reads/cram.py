@@ -2,7 +2,7 @@
 
 import ctypes
 import weakref
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from functools import cached_property
 from itertools import accumulate, groupby
 from operator import attrgetter
@@ -24,7 +24,7 @@ from varhone.reads.htslib import (
     new_record,
     next_record,
 )
-from varhone.reads.indexes import read_crai, stale_index
+from varhone.reads.indexes import Slice, read_crai, stale_index
 from varhone.reads.records import FIXED_BYTES, MAX_RECORD_BYTES, SKIP, SOFT_CLIP, read_too_long
 
 # Byte offsets in bam1_t (htslib/sam.h).
@@ -91,13 +91,14 @@ class CramSource:
         address = new_record()
         weakref.finalize(self, free_record, address).atexit = False
         self._record = np.ctypeslib.as_array((ctypes.c_uint8 * _RECORD_BYTES).from_address(address))
-        self._query = 0
+        self._query, self._region = 0, (0, 0, 0)
         self._free_query = weakref.finalize(self, free_query, self._query)
         self._waiting = self._finished = False
         self._overflow = np.empty(0, np.uint8)
 
     def seek(self, contig: int, start: int, stop: int) -> bool:
         self._free_query()
+        self._region = contig, start, stop
         self._query = ctypes.cast(self._indexed.query(contig, start, stop), ctypes.c_void_p).value or 0
         self._free_query = weakref.finalize(self, free_query, self._query)
         self._waiting = self._finished = False
@@ -107,20 +108,21 @@ class CramSource:
         return True
 
     @cached_property
-    def _slices(self) -> dict[int, tuple[list[int], list[int], list[int]]]:
-        """By contig: each slice's start, the farthest end up to it, and the bytes before it."""
+    def _slices(self) -> dict[int, tuple[list[Slice], list[int]]]:
+        """By contig: its slices in order, and the farthest end up to each."""
         slices = {}
-        for contig, rows in groupby(sorted(read_crai(self._index)), attrgetter("contig")):
-            starts, ends, sizes = zip(
-                *((row.start - 1, row.start - 1 + row.span, row.size) for row in rows), strict=True
-            )
-            slices[contig] = list(starts), list(accumulate(ends, max)), [0, *accumulate(sizes)]
+        for contig, group in groupby(sorted(read_crai(self._index)), attrgetter("contig")):
+            rows = list(group)
+            slices[contig] = rows, list(accumulate((row.start - 1 + row.span for row in rows), max))
         return slices
+
+    def _slices_over(self, contig: int, start: int, stop: int) -> list[Slice]:
+        rows, reaches = self._slices.get(contig, ([], []))
+        return rows[bisect_right(reaches, start) : bisect_right(rows, stop, key=attrgetter("start"))]
 
     def stored_bytes(self, contig: int, start: int, stop: int) -> int:
         """Those of the slices that the region overlaps, by the index alone."""
-        starts, reaches, before = self._slices.get(contig, ([], [], [0]))
-        return max(before[bisect_left(starts, stop)] - before[bisect_right(reaches, start)], 0)
+        return sum(row.size for row in self._slices_over(contig, start, stop))
 
     def check_index(self) -> None:
         """Refuse an index whose last slice does not end where the file does: it would hide reads silently."""
@@ -145,6 +147,9 @@ class CramSource:
         status, made = _decode(
             next_record, copy_memory, self._indexed.handle, self._query, self._record, self._waiting, out
         )
+        if status == _END and not all(map(self._indexed.has_sound_header, self._slices_over(*self._region))):
+            cause = "is corrupt, or its index is from another file: a slice's header fails its check"
+            raise InputError(self._path, cause, "copy it again, and index it again")
         if status == _UNDECODABLE:
             if not self._reference:
                 raise InputError(self._path, "cannot be decoded: it is corrupt", "copy it again")

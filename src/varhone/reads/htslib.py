@@ -16,12 +16,13 @@ from varhone.errors import InputError
 from varhone.files import truncated, writing
 from varhone.genome.contigs import require_few_contigs
 from varhone.genome.fasta_index import Place, read_fai
-from varhone.reads.indexes import damaged_index
+from varhone.reads.indexes import Slice, damaged_index
 
 UNPLACED = -2
 """The contig number that asks the index where the unplaced reads begin."""
 TID = 8
 """The byte offset of the contig's number in bam1_t (htslib/sam.h)."""
+_CRAM_FD = 56  # the byte offset of fp.cram in htsFile (htslib/hts.h)
 _REQUIRED_FIELDS = 18  # CRAM_OPT_REQUIRED_FIELDS (htslib/hts.h)
 _PLACEMENT = 0x3E  # FLAG, RNAME, POS, MAPQ and CIGAR
 _library = ctypes.CDLL(pysam.libchtslib.__file__)
@@ -74,6 +75,12 @@ _query = _declare("sam_itr_queryi", POINTER(Query), c_void_p, c_int, c_int64, c_
 free_query = _declare("hts_itr_destroy", None, c_void_p)
 new_record = _declare("bam_init1", c_void_p)
 free_record = _declare("bam_destroy1", None, c_void_p)
+_seek_cram = _declare("cram_seek", c_int, c_void_p, c_int64, c_int)
+_read_container = _declare("cram_read_container", c_void_p, c_void_p)
+_free_container = _declare("cram_free_container", None, c_void_p)
+_read_block = _declare("cram_read_block", c_void_p, c_void_p)
+_check_block = _declare("cram_uncompress_block", c_int, c_void_p)
+_free_block = _declare("cram_free_block", None, c_void_p)
 new_index = _declare("hts_idx_init", c_void_p, c_int, c_int, c_uint64, c_int, c_int)
 finish_index = _declare("hts_idx_finish", c_int, c_void_p, c_uint64)
 save_index = _declare("hts_idx_save_as", c_int, c_void_p, c_char_p, c_char_p, c_int)
@@ -163,6 +170,18 @@ class IndexedFile:
             _set_option(self.handle, _REQUIRED_FIELDS, c_int(_PLACEMENT))
         if not self._index:
             raise damaged_index(index)
+
+    def has_sound_header(self, part: Slice) -> bool:
+        """htslib skips a CRAM's slices by their headers, and never tests those blocks' checksums itself."""
+        cram = c_void_p.from_address(self.handle + _CRAM_FD)
+        if _seek_cram(cram, part.container, os.SEEK_SET) or not (container := _read_container(cram)):
+            return False
+        _free_container(container)
+        if _seek_cram(cram, part.offset, os.SEEK_CUR) or not (block := _read_block(cram)):
+            return False
+        failed = _check_block(block)
+        _free_block(block)
+        return not failed
 
     def query(self, contig: int, start: int, stop: int) -> Any:
         """A pointer to a Query, for `free_query` to free; null where the index has no answer."""
