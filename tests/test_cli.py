@@ -87,6 +87,8 @@ def test_spike_train_call_and_evaluate_chain(reference, person, tmp_path):
     assert float(dict(zip(header, snv, strict=True))["best_f1"]) > 0.8
     shown = json.loads(run_cli("models", "show", tmp_path / "lab.model").stdout)
     assert shown["thresholds"] == json.loads(results[1].stdout)["thresholds"]
+    assert len(shown["card"]["training_losses"]) == len(shown["card"]["validation_losses"])
+    assert "Training curves" in (tmp_path / "lab.model.html").read_text()
 
 
 def test_demo_prints_good_scores_and_keeps_a_usable_pair(tmp_path):

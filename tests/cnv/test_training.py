@@ -49,6 +49,7 @@ def polished_with(model, folder, tmp_path):
 def test_a_model_trained_without_truth_polishes_and_finds_other_cnvs(folder, tmp_path):
     arguments = "--depth", folder / "plain.tsv", "--rounds", 12, "--epochs", 5, "-o", tmp_path / "lab.model"
     assert json.loads(run_cli("cnv", "train", *arguments, check=True).stdout)["testing"]["true_kept"] > 0.7
+    assert "Training curves" in (tmp_path / "lab.model.html").read_text()
     before, after = polished_with(tmp_path / "lab.model", folder, tmp_path)
     assert after.precision > max(before.precision, 0.9)
     assert after.true_kept > 0.8

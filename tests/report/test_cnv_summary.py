@@ -12,6 +12,7 @@ import pytest
 import varhone
 from tests.cnv.lab import Lab
 from tests.report.conftest import HOSTILE
+from varhone.cnv.callers import read_calls
 from varhone.cnv.locus import FLANK
 from varhone.cnv.profiles import MOST_TARGETS, STEPS, UNKNOWN
 from varhone.cnv.results import read_verdicts
@@ -133,3 +134,7 @@ def test_damaged_or_newer_companions_are_refused(copied):
     summary.write_text("[]")
     with pytest.raises(varhone.InputError, match="is not a CNV summary"):
         load_summary(copied)
+
+
+def test_a_folder_of_calls_may_hold_their_companions(cnvs, copied):
+    assert len(read_calls([copied.parent])) == len(cnvs.polished.verdicts)

@@ -24,6 +24,7 @@ from varhone.cli.options import (
     taking,
 )
 from varhone.cli.progress import progress_bar
+from varhone.cli.report import write_curves
 from varhone.somatic.rules import CALLABLE_DEPTH, MIN_ALT_FRAGMENTS, MIN_NORMAL_DEPTH
 from varhone.somatic.rules import DEFAULT_RULES as RULES
 from varhone.synth.settings import DEFAULT_PLANTING as PLANTING
@@ -347,6 +348,7 @@ def train(
         key: model.card[key] for key in ("validation", "base_validation", "ensemble") if key in model.card
     }
     print(json.dumps({"thresholds": model.thresholds, **scores}, indent=2))
+    write_curves(output)
 
 
 @app.command()

@@ -175,7 +175,7 @@ _FIGURES = {
 def _warn(output: Path, header: Header, counts: Counter[str], summary: Summary) -> None:
     for check in summary.checks:
         if check.status in ("warn", "fail") and check.name != "damage":  # that was said at the start
-            _log.warning("warning: %s: %s: %s", output, check.title.lower(), check.message)
+            _log.warning("warning: %s: %s: %s", output, check.title, check.message)
     for name in header.other_callers:
         if counts[f"unseen of {name}"] > max(counts[f"seen of {name}"], _FEW_UNSEEN):
             doubt = "warning: no tumour read shows most calls of %s: are they of this pair? (see %s)"

@@ -14,7 +14,7 @@ from varhone.somatic import scoring
 from varhone.somatic.odds import qual
 from varhone.training.examples import FOLDS
 from varhone.training.keys import work_key
-from varhone.training.loop import Dataset, Trainable, export, fit
+from varhone.training.loop import Dataset, Trainable, curves, export, fit
 from varhone.training.pool import Pool
 from varhone.training.recipes import SIEVE_RECIPE, Recipe
 from varhone.training.somatic_networks import ARCHITECTURES, Sieve, Tuned
@@ -35,7 +35,7 @@ class _Trained(NamedTuple):
     graphs: dict[str, bytes]
     sieve_log_odds: float
     parameters: int
-    losses: list[float]
+    losses: dict[str, list[float]]
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Trainer:
             "pairs": len(self.pool.pairs),
             "true_candidates": int(pool.labels["somatic"].sum()),
             "false_per_mb": false_per_mb,
-            "validation_losses": [round(loss, 6) for loss in trained.losses],
+            **trained.losses,
         }
         if self.base:
             before = np.full(len(pool.labels), np.nan)
@@ -115,12 +115,14 @@ class Trainer:
         parameters = sum(weights.numel() for weights in network.parameters())
         return _Trained({"sieve": sieve, "network": graph}, threshold, parameters, losses)
 
-    def _fit(self, network: Trainable, data: Dataset, recipe: Recipe, fold: int) -> tuple[bytes, list[float]]:
+    def _fit(
+        self, network: Trainable, data: Dataset, recipe: Recipe, fold: int
+    ) -> tuple[bytes, dict[str, list[float]]]:
         base = self.base and (self.base.file.graphs, self.base.sieve_log_odds)
         run = [pair.key for pair in self.pool.pairs], self.seed, fold, network, recipe, base
         checkpoint = self.work / f"{work_key(*run)}.pt"
-        losses = fit(network, data, recipe, checkpoint, self.seed, self.device)
-        return export(network, data.load(data.validation[:2])), losses
+        fit(network, data, recipe, checkpoint, self.seed, self.device)
+        return export(network, data.load(data.validation[:2])), curves(checkpoint)
 
 
 def _score(pool: Pool, graphs: dict[str, bytes], sieve_log_odds: float, fold: int, raw: np.ndarray) -> None:

@@ -16,7 +16,8 @@ from varhone.tables import require_lines
 
 MOST_CALLS = 3_000_000
 _log = logging.getLogger(__name__)
-_INDEXES = (".tbi", ".csi", ".idx")
+_COMPANIONS = (".tbi", ".csi", ".idx", ".json", ".npz", ".html")
+"""Indexes, and what we write beside our own calls."""
 
 
 def read_calls(paths: Sequence[PathArg], samples: Sequence[str] = ()) -> list[CnvCall]:
@@ -50,7 +51,7 @@ def _under(path: Path, within: tuple[Path, ...] = ()) -> Iterator[Path]:
     if path.resolve() in within:  # a link to a folder above
         return
     for entry in sorted(path.iterdir()):
-        if not entry.name.startswith(".") and entry.suffix not in _INDEXES:
+        if not entry.name.startswith(".") and entry.suffix not in _COMPANIONS:
             yield from _under(entry, (*within, path.resolve()))
 
 
