@@ -119,7 +119,8 @@ def staged(output: Path, within: Path | None = None) -> Iterator[Path]:
 def staged_folder(output: Path) -> Iterator[Path]:
     """Yield a new scratch folder whose content becomes that of `output`, which must be absent or empty."""
     if not output.exists():
-        output.parent.mkdir(parents=True, exist_ok=True)
+        with writing(output):
+            output.parent.mkdir(parents=True, exist_ok=True)
         with staged(output) as draft:
             draft.mkdir()
             yield draft

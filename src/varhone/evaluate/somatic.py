@@ -89,8 +89,8 @@ def evaluate_somatic(
     """
     genome = Reference(reference)
     judged = load_regions(regions, genome)
-    expected, found = _alleles(truth, genome, judged), _alleles(calls, genome, judged)
-    for variant in _doubtful(truth, expected):
+    expected, found = judged_alleles(truth, genome, judged), judged_alleles(calls, genome, judged)
+    for variant in doubtful_alleles(truth, expected):
         del expected[variant]
         found.pop(variant, None)
     fractions = {variant: record.fraction for variant, record in found.items()}
@@ -130,7 +130,7 @@ def score_table(scores: Iterable[Score]) -> str:
     return "\n".join("\t".join(row) for row in [COLUMNS, *rows])
 
 
-def _alleles(vcf: PathArg, reference: Reference, judged: Regions) -> dict[Variant, _Record]:
+def judged_alleles(vcf: PathArg, reference: Reference, judged: Regions) -> dict[Variant, _Record]:
     alleles: dict[Variant, _Record] = {}
     for variant, fields in read_variants(vcf, reference):
         if judged.contains(variant.contig, variant.position):
@@ -147,7 +147,7 @@ def _alleles(vcf: PathArg, reference: Reference, judged: Regions) -> dict[Varian
     return alleles
 
 
-def _doubtful(truth: PathArg, alleles: dict[Variant, _Record]) -> list[Variant]:
+def doubtful_alleles(truth: PathArg, alleles: dict[Variant, _Record]) -> list[Variant]:
     failed = [variant for variant, record in alleles.items() if not record.passed]
     if failed and len(failed) == len(alleles):
         raise InputError(truth, "every record fails its FILTER", "set FILTER to PASS on the true ones")

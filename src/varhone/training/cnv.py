@@ -36,6 +36,7 @@ from varhone.training.cnv_examples import (
 )
 from varhone.training.cnv_networks import ARCHITECTURES, Contextual
 from varhone.training.cnv_segments import segment_round, with_own_cnvs
+from varhone.training.keys import work_key
 from varhone.training.loop import Dataset, choose_device, curves, export, fit, work_folder
 from varhone.training.recipes import CNV_CALLER_TUNING_RECIPE, CNV_RECIPES, Recipe
 
@@ -192,7 +193,7 @@ def _fit(
     network = ARCHITECTURES[architecture][0](load(training[:50_000]))
     if start and isinstance(network, Contextual):
         network.start_from(start)
-    run = hashlib.sha256(repr((__version__, seed, network, recipe)).encode() + start)
+    run = hashlib.sha256(work_key(seed, network, recipe).encode() + start)
     for column in columns.values():
         run.update(column.data)
     checkpoint = work / f"{run.hexdigest()[:16]}.pt"

@@ -17,7 +17,7 @@ import onnx
 import torch
 
 from varhone.errors import InputError, require_choice
-from varhone.files import PathArg, staged
+from varhone.files import PathArg, staged, writing
 from varhone.training.recipes import Recipe
 
 Batch = Mapping[str, torch.Tensor]
@@ -99,9 +99,10 @@ def fit(
         if losses[-1] == min(losses) or recipe.patience is None:
             best = copy.deepcopy(network.state_dict())
         _log.info("%s, epoch %d: validation loss %.5f", type(network).__name__, len(losses), losses[-1])
-        with staged(checkpoint) as draft:
-            state = {"network": network.state_dict(), "optimizer": optimizer.state_dict()}
-            torch.save({**state, "losses": losses, "training_losses": training_losses, "best": best}, draft)
+        state, packed = {"network": network.state_dict(), "optimizer": optimizer.state_dict()}, io.BytesIO()
+        torch.save({**state, "losses": losses, "training_losses": training_losses, "best": best}, packed)
+        with staged(checkpoint) as draft:  # torch's own writer hides a full disk in a RuntimeError
+            draft.write_bytes(packed.getvalue())
     network.load_state_dict(best)
     network.cpu().eval()
     return losses
@@ -118,7 +119,8 @@ def curves(checkpoint: Path) -> dict[str, list[float]]:
 def work_folder(output: Path, chosen: PathArg | None) -> Iterator[Path]:
     """A folder for examples and checkpoints. Unless the user chose it, success removes what we put there."""
     folder = Path(chosen or f"{output}.work")
-    folder.mkdir(parents=True, exist_ok=True)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
     yield folder
     if not chosen:
         for file in folder.iterdir():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from varhone.evaluate.somatic import _alleles, _doubtful
+from varhone.evaluate.somatic import doubtful_alleles, judged_alleles
 from varhone.genome.regions import Regions
 from varhone.genome.variants import Variant, split_substitution
 from varhone.somatic.candidates import as_variants
@@ -18,8 +18,8 @@ class Truth:
     """The true variants in a pair's regions. As in scoring, one that fails its FILTER is not judged."""
 
     def __init__(self, vcf: Path, inputs: Inputs) -> None:
-        listed = _alleles(vcf, inputs.reference, inputs.regions)
-        self._doubtful = set(_doubtful(vcf, listed))
+        listed = judged_alleles(vcf, inputs.reference, inputs.regions)
+        self._doubtful = set(doubtful_alleles(vcf, listed))
         self.variants = listed.keys() - self._doubtful
         self.sites = _spans(self.variants)
         self._indels = _spans(v for v in listed if v.is_indel)
