@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,11 @@ PathArg = str | os.PathLike[str]
 LONGEST_LINE = 16_000_000
 BGZF_HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
 BGZF_END = BGZF_HEADER + bytes.fromhex("1b0003000000000000000000")
+
+
+def as_paths(paths: Sequence[PathArg] | PathArg | None) -> list[PathArg]:
+    """One name is a sequence too, of letters."""
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths or [])
 
 
 def input_file(path: PathArg) -> Path:

@@ -78,6 +78,7 @@ def test_files_with_other_contig_styles_and_orders_give_the_same_verdicts(lab, c
     halves = [lab.matrix(slice(0, 5), "a.tsv"), with_chr(lab.matrix(slice(5, None), "b.tsv"))]
     polished(lab, calls, halves)
     assert (lab.folder / "polished.tsv").read_text() == clean
+    assert "calls.tsv: its chr1 is the 1 of the depth" in caplog.text
     assert re.search(r"b\.tsv: its chr1 is the 1 of .*a\.tsv", caplog.text)
 
     varhone.cnv_panel([with_chr(lab.matrix(slice(3, None), "b.tsv"))], lab.folder / "kit.panel")
@@ -198,13 +199,18 @@ def test_a_bad_output_is_refused_before_the_depth_is_read(lab, monkeypatch, comm
     assert depth.read_text() == "no depth"
 
 
-@pytest.mark.parametrize("command", ["panel"])
+@pytest.mark.parametrize("command", ["polish", "call", "panel"])
 def test_an_output_never_replaces_a_file_of_a_folder_of_depth(lab, command):
     (lab.folder / "run").mkdir()
     before = (matrix := lab.matrix(name="run/cohort.tsv")).read_bytes()
     with pytest.raises(varhone.InputError, match="is also an input"):
         job_for(lab, command, matrix, matrix.parent)()
     assert matrix.read_bytes() == before
+
+
+def test_one_path_stands_for_a_list_of_one(lab):
+    result = varhone.polish_cnv(str(calls_of(lab)), lab.matrix(), lab.folder / "polished.tsv")
+    assert [verdict.call for verdict in result.verdicts] == [DEL, DUP, NO_CALL]
 
 
 def test_a_link_to_a_folder_above_repeats_no_call(lab):

@@ -117,7 +117,7 @@ def test_hostile_graphs(refused, tmp_path, cause):
 def test_a_somatic_network_that_gives_nan_is_no_empty_success(pair, tmp_path):
     network = constant_graph("statistics", somatic=np.full(64, np.nan, np.float32))
     model = changed_model(SHORT_READ_MODEL, tmp_path / "x.model", {"network": network})
-    with pytest.raises(varhone.InputError, match="gives somatic that is not a number"):
+    with pytest.raises(varhone.InputError, match=r"x\.model: .* gives somatic that is not a number"):
         varhone.call_somatic(
             pair.tumor, pair.normal, pair.reference, tmp_path / "calls.vcf", model=model, threads=1
         )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from varhone.cnv.calls import Fields, Verdict
 from varhone.cnv.comparison import comparable, require_references
 from varhone.cnv.depth_files import load_depth
+from varhone.cnv.depth_tables.finding import depth_files
 from varhone.cnv.discovery import discoveries, survey
 from varhone.cnv.expectation import Expectation
 from varhone.cnv.genes import read_genes
@@ -67,6 +68,7 @@ def call_cnv(
     output, threads = Path(output), thread_count(threads)
     require_range("min_probability", min_probability, 0.01, 1)
     taken = set()
+    depth = depth_files(depth, targets)
     inputs = [*depth, targets, panel, reference, model, sex]
     formats = (output, (".tsv", ".vcf", ".vcf.gz", ".bed")), (quality, (".tsv",)), (blind_spots, (".bed",))
     for path, endings in ((Path(path), endings) for path, endings in formats if path):

@@ -48,9 +48,9 @@ def cnv_panel(
 ) -> int:
     """Write a panel, without sample names, and return how many samples it holds. Failed ones are left out."""
     output = Path(output)
-    files = depth_files(depth, targets)
-    check_output(output, [*files, targets, reference, sex])
-    cohort = load_depth(files, targets=targets, reference=reference, threads=threads, progress=progress)
+    depth = depth_files(depth, targets)
+    check_output(output, [*depth, targets, reference, sex])
+    cohort = load_depth(depth, targets=targets, reference=reference, threads=threads, progress=progress)
     places, cohort = cohort.targets, captured(cohort)
     build = settled_build(build, places, cohort)
     levels = levels_of(cohort, build, sex=sex)

@@ -14,6 +14,7 @@ from varhone.cnv.calls import NO_CALL, CnvCall, Fields, Verdict
 from varhone.cnv.cohort import Cohort
 from varhone.cnv.comparison import comparable, require_references
 from varhone.cnv.depth_files import load_depth
+from varhone.cnv.depth_tables.finding import depth_files
 from varhone.cnv.discovery import discoveries, survey
 from varhone.cnv.expectation import Expectation
 from varhone.cnv.genes import read_genes
@@ -25,6 +26,7 @@ from varhone.cnv.profiles import profiles_of
 from varhone.cnv.quality import SampleQuality, glanced_quality
 from varhone.cnv.scoring import MIN_PROBABILITY, CnvModel
 from varhone.cnv.summary import companions, run_settings, write_summary
+from varhone.cnv.targets import log_respelling
 from varhone.errors import InputError, require_range
 from varhone.execution.workers import Progress, run_in_order, thread_count
 from varhone.files import PathArg, check_output
@@ -88,6 +90,7 @@ def polish_cnv(
     output, threads = Path(output), thread_count(threads)
     require_range("min_probability", min_probability or 0, 0, 1)
     check_format(output)
+    depth = depth_files(depth, targets)
     inputs = [*call_files(calls), *depth, targets, panel, reference, model, sex]
     for path in (output, *companions(output)):
         check_output(path, inputs)
@@ -161,4 +164,6 @@ def sample_numbers(calls: Sequence[CnvCall], cohort: Cohort) -> list[int]:
             place = f"{first.contig}:{first.start + 1}-{first.end}"
             cause = f"{place} falls on no target, like {len(astray)} of {len(group)} calls"
             raise InputError(first.source, cause, "give calls and depth of the same genome build and kit")
+    for file, own in by_file.items():
+        log_respelling(file, dict.fromkeys(call.contig for call in own), cohort.targets, "the depth")
     return [numbers[call.sample] for call in calls]

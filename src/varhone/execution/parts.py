@@ -21,6 +21,7 @@ from varhone.files import PathArg, input_file, staged
 FORMAT_VERSION = 2
 _FIRST_LINE = re.compile(rb"varhone parts (\d+)\n")
 _LENGTH_BYTES = 4
+_LARGEST_FRAME = 1 << 29
 
 
 class Track(NamedTuple):
@@ -60,7 +61,7 @@ class PartsFile:
             refuse_newer(path, int(first_line[1]), FORMAT_VERSION)
             self.identity, self._end = self._next_frame() or {}, file.tell()
         self._stamp = digest(self.identity)
-        while self.identity and (frame := self._next_frame()) and frame["of"] == self._stamp:
+        while self.identity and (frame := self._next_frame()) and frame.get("of") == self._stamp:
             self.offsets[frame["part"]], self._end = self._end, file.tell()
 
     def continue_as(self, identity: Identity) -> None:
@@ -92,9 +93,11 @@ class PartsFile:
         length = int.from_bytes(self._file.read(_LENGTH_BYTES), "little")
         packed = self._file.read(min(length, os.fstat(self._file.fileno()).st_size))
         try:
-            return json.loads(zlib.decompress(packed))
-        except (zlib.error, ValueError):
+            unpacker = zlib.decompressobj()
+            frame = json.loads(unpacker.decompress(packed, _LARGEST_FRAME))
+        except (zlib.error, ValueError, RecursionError):
             return None
+        return frame if unpacker.eof and isinstance(frame, dict) else None
 
 
 @contextmanager

@@ -12,10 +12,9 @@ from varhone.execution.parts import Outcome, joined, open_parts, save_part
 from varhone.execution.plan import Span
 from varhone.execution.stored import from_text, to_text
 from varhone.execution.workers import run_in_order, thread_count
-from varhone.files import PathArg, check_output, input_file, staged, writing
+from varhone.files import PathArg, as_paths, check_output, input_file, staged, writing
 from varhone.somatic.brief import Brief
 from varhone.somatic.calling import Calling
-from varhone.somatic.ensemble.files import as_paths
 from varhone.somatic.job import Job, require_parts
 from varhone.somatic.output import CallSummary, Header, check_outputs, write_calls
 from varhone.somatic.rules import CALLABLE_DEPTH, DEFAULT_RULES, MIN_NORMAL_DEPTH, CandidateRules

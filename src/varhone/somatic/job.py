@@ -8,9 +8,8 @@ from typing import Any
 from varhone import __version__
 from varhone.errors import require_choice, require_range
 from varhone.execution.identity import Identity, digest, fingerprint
-from varhone.files import PathArg
+from varhone.files import PathArg, as_paths
 from varhone.models.inference import PROVIDERS
-from varhone.somatic.ensemble.files import as_paths
 from varhone.somatic.odds import MUTATIONS_PER_MB
 from varhone.somatic.rules import CALLABLE_DEPTH, CandidateRules
 

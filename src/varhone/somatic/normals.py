@@ -13,14 +13,13 @@ from varhone.errors import InputError, require_range
 from varhone.execution.identity import fingerprint
 from varhone.execution.plan import Span
 from varhone.execution.workers import Progress, run_in_order, thread_count
-from varhone.files import PathArg, check_output
+from varhone.files import PathArg, as_paths, check_output
 from varhone.genome.reference import Reference
 from varhone.genome.regions import load_regions
 from varhone.genome.variants import Variant
 from varhone.genome.vcf import check_vcf_name, write_vcf
 from varhone.reads.alignments import require_contigs
 from varhone.somatic.candidates import as_variants, find_candidates
-from varhone.somatic.ensemble.files import as_paths
 from varhone.somatic.evidence import FRAGMENTS, GOOD, Support, gather_evidence, supports
 from varhone.somatic.gaps import is_gap
 from varhone.somatic.haplotypes import REACH, refine

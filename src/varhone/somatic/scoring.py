@@ -24,6 +24,7 @@ from varhone.somatic.odds import Calibration, log_odds_at
 from varhone.somatic.windows import Window
 
 TASK = "somatic"
+OUTPUT_SHAPES = {"somatic": (), "position": (), "type": (4,), "length": (4,)}
 _NETWORK_BATCH = 64
 _ROWS_AT_ONCE = 128
 _SIEVE_BATCH = 1024
@@ -44,16 +45,16 @@ class Scored(NamedTuple):
 
 
 class Sieve:
-    def __init__(self, graph: bytes) -> None:
-        self._graph = Graph(graph, _SIEVE_BATCH)
+    def __init__(self, graph: bytes, model: PathArg = "model") -> None:
+        self._graph = Graph(graph, _SIEVE_BATCH, "cpu", model, OUTPUT_SHAPES)
 
     def log_odds(self, counts: np.ndarray) -> np.ndarray:
         return self._graph({"counts": counts})["somatic"]
 
 
 class Network:
-    def __init__(self, graph: bytes, layout: Layout, device: str = "cpu") -> None:
-        self._graph, self._layout = Graph(graph, _NETWORK_BATCH, device), layout
+    def __init__(self, graph: bytes, layout: Layout, device: str = "cpu", model: PathArg = "model") -> None:
+        self._graph, self._layout = Graph(graph, _NETWORK_BATCH, device, model, OUTPUT_SHAPES), layout
 
     def log_odds(self, described: Described, kinds: np.ndarray) -> np.ndarray:
         scores = np.empty(len(kinds))
@@ -97,10 +98,10 @@ class SomaticModel:
             remedy = "leave it out for the bundled ensemble model, or train it with other callers' files"
             raise InputError(self.path, "is a stand-alone model", remedy)
         with usable(self.path):
-            self._head = head.Head(model) if with_calls else None
+            self._head = head.Head(model, self.path) if with_calls else None
             self.sieve, self.network = (
-                Sieve(model.graphs["sieve"]),
-                Network(model.graphs["network"], self.layout, device),
+                Sieve(model.graphs["sieve"], self.path),
+                Network(model.graphs["network"], self.layout, device, self.path),
             )
             limits = model.thresholds
             self.sieve_log_odds = limits["sieve_log_odds"]

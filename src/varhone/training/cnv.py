@@ -13,11 +13,13 @@ import torch
 from varhone import __version__
 from varhone.cnv import evidence, scoring, windows
 from varhone.cnv.callers import read_calls, read_truth
+from varhone.cnv.callers.reading import call_files
 from varhone.cnv.capture import captured
 from varhone.cnv.depth_files import load_depth
+from varhone.cnv.depth_tables.finding import depth_files
 from varhone.cnv.expectation import Expectation
+from varhone.cnv.genome_build import settled_build
 from varhone.cnv.levels import levels_of
-from varhone.cnv.ploidy import choose_build
 from varhone.cnv.polish import sample_numbers
 from varhone.errors import InputError, require_choice, require_range
 from varhone.evaluate.cnv_truth import Truth, read_unknown
@@ -78,7 +80,8 @@ def train_cnv(
             [*calls, *truth][0], "calls and truth go together", "give both, or neither to plant CNVs"
         )
     output, layout, where = Path(output), ARCHITECTURES[architecture][1], choose_device(device)
-    check_output(output, [*depth, *calls, *truth, unknown, targets, reference])
+    depth = depth_files(depth, targets)
+    check_output(output, [*depth, *call_files(calls), *call_files(truth), unknown, targets, reference])
     cohort = load_depth(depth, targets=targets, reference=reference, threads=threads, progress=progress)
     if len(cohort.samples) < _FEWEST_SAMPLES:
         cause = f"has {len(cohort.samples)} samples, too few to hold some back"
@@ -86,7 +89,7 @@ def train_cnv(
     cohort = cohort if layout == windows.LAYOUT else captured(cohort)
     found = read_calls(calls, cohort.samples)
     cohort = cohort.renamed_for({call.sample for call in found})
-    build, split = choose_build(build, cohort.targets), Split(cohort)
+    build, split = settled_build(build, cohort.targets, cohort), Split(cohort)
     unjudged = read_unknown(unknown) if unknown else None
 
     examples: list[Example] = []

@@ -10,10 +10,9 @@ import torch
 
 from varhone.errors import InputError, require_choice, require_range
 from varhone.execution.workers import Progress, thread_count
-from varhone.files import PathArg, check_output, input_file
+from varhone.files import PathArg, as_paths, check_output, input_file
 from varhone.genome.regions import Regions
 from varhone.models.file import ENSEMBLE_MODEL, Model, load_model, load_model_for
-from varhone.somatic.ensemble.files import as_paths
 from varhone.somatic.ensemble.head import GRAPH
 from varhone.somatic.imported.model import is_imported
 from varhone.somatic.layout import LAYOUTS, LONG_LAYOUT, SHORT_LAYOUT

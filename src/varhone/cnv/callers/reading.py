@@ -11,7 +11,7 @@ from varhone.cnv.callers.vcf import is_vcf, read_vcf
 from varhone.cnv.calls import NO_CALL, CnvCall
 from varhone.cnv.sample_names import match_names, samples_in_name, stem
 from varhone.errors import InputError
-from varhone.files import PathArg
+from varhone.files import PathArg, as_paths
 from varhone.tables import require_lines
 
 MOST_CALLS = 3_000_000
@@ -36,7 +36,7 @@ def read_truth(paths: Sequence[PathArg], samples: Sequence[str] = ()) -> list[Cn
 def call_files(paths: Sequence[PathArg]) -> list[Path]:
     """Each file once, with a folder standing for all that is under it."""
     files: dict[Path, Path] = {}
-    for path in map(Path, paths):
+    for path in map(Path, as_paths(paths)):
         if not (found := list(_under(path))):
             raise InputError(path, "is a folder with no files in it", "check the path")
         for file in found:

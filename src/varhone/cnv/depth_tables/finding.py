@@ -9,7 +9,7 @@ from pathlib import Path
 
 from varhone.cnv.depth_samples import sample_of_file
 from varhone.cnv.depth_tables.formats import NotDepth, open_depth
-from varhone.files import PathArg, input_file
+from varhone.files import PathArg, as_paths, input_file
 
 _INDEXES = {".bai", ".crai", ".csi", ".tbi", ".fai", ".gzi"}
 _log = logging.getLogger(__name__)
@@ -17,7 +17,7 @@ _log = logging.getLogger(__name__)
 
 def depth_files(paths: Sequence[PathArg], targets: PathArg | None) -> list[Path]:
     """A folder stands for the depth files, BAMs and CRAMs directly in it."""
-    given = map(Path, paths)
+    given = map(Path, as_paths(paths))
     return [
         file
         for path in given

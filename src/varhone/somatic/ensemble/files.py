@@ -1,6 +1,5 @@
 """Reading other callers' files into one index of who said what."""
 
-import os
 import re
 import struct
 from collections.abc import Iterable, Sequence
@@ -130,11 +129,6 @@ class OtherCalls:
                         caller = self._number_of(name, dialect, table)
                         self._note(allele, caller, reading)
                         self.callers[caller].kinds.add(allele.is_indel)
-
-
-def as_paths(calls: Sequence[PathArg] | PathArg | None) -> list[PathArg]:
-    """One name is a sequence too, of letters."""
-    return [calls] if isinstance(calls, str | os.PathLike) else list(calls or [])
 
 
 def require_short_reads(calls: Sequence[PathArg], read_type: ReadType) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from varhone.files import PathArg
 from varhone.models.file import Model
 from varhone.models.inference import Graph
 from varhone.somatic.candidates import growth
@@ -57,8 +58,8 @@ def context(candidates: np.ndarray, evidence: np.ndarray, log_odds: np.ndarray) 
 
 
 class Head:
-    def __init__(self, model: Model) -> None:
-        self._graph = Graph(model.graphs[GRAPH], _BATCH, shapes={"gain": ()})
+    def __init__(self, model: Model, path: PathArg = "model") -> None:
+        self._graph = Graph(model.graphs[GRAPH], _BATCH, "cpu", path, {"gain": ()})
         self._known = known_callers(model)
 
     def __call__(self, opinions: np.ndarray, dialects: Sequence[Dialect], context: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from varhone.somatic.imported.decoding import Picture
 from varhone.somatic.layout import Proposal, matrix_input, pair_evidence
 from varhone.somatic.matrix import draw_matrices
 from varhone.somatic.rules import CandidateRules, Cutoffs
-from varhone.somatic.scoring import TASK, Scored
+from varhone.somatic.scoring import OUTPUT_SHAPES, TASK, Scored
 from varhone.somatic.windows import Window
 
 _TAKES_CALLS = {"neusomatic-1": False, "neusomatic-ensemble-1": True}
@@ -63,7 +63,10 @@ class ImportedModel:
             raise InputError(path, "is an ensemble model", "give other callers' VCFs or a SomaticSeq table")
         with usable(path):
             # Few candidates of a window get this far, and padding would cost as much as they do.
-            self._graph, settings = Graph(model.graphs["network"], 1, device), model.thresholds
+            self._graph, settings = (
+                Graph(model.graphs["network"], 1, device, path, OUTPUT_SHAPES),
+                model.thresholds,
+            )
             self._coverage_cap, self._by_counts = (
                 settings["coverage_thr"],
                 bool(settings["normalize_channels"]),
