@@ -219,3 +219,10 @@ def test_a_link_to_a_folder_above_repeats_no_call(lab):
     for name in ("latest", "last"):
         (folder / name).symlink_to(folder)
     assert polished(lab, folder, [lab.matrix()]) == JUDGED
+
+
+@pytest.mark.parametrize("name", ["23", "chr23", "NC_000023.11"])
+def test_an_x_under_another_name_is_not_taken_for_an_autosome(tmp_path, name):
+    lab = Lab(tmp_path, 10, {"1": 400, name: 100})
+    with pytest.raises(varhone.InputError, match=f"contig {name} looks like the human X"):
+        lab.polish(lab.call(0, 100, DEL))

@@ -3,7 +3,8 @@
 import numpy as np
 
 from varhone.cnv.cohort import Targets
-from varhone.errors import require_choice
+from varhone.errors import InputError, require_choice
+from varhone.genome.contigs import contig_key
 from varhone.genome.sex import PARS, in_par
 
 FEMALE, MALE, UNKNOWN = 0, 1, -1
@@ -43,9 +44,19 @@ def choose_build(build: str | None, targets: Targets) -> str:
 
 def normal_copies(targets: Targets, build: str) -> np.ndarray:
     """Indexed by sex, then target."""
+    _refuse_disguised_x(targets)
     copies = np.full((2, len(targets)), 2, np.int8)
     for contig, by_sex in (("X", (2, 1)), ("Y", (0, 1))):
         rows = np.array(targets.on(contig), int)
         rows = rows[~in_par(contig, targets.starts[rows], targets.ends[rows], build)]
         copies[:, rows] = np.array(by_sex)[:, None]
     return copies
+
+
+def _refuse_disguised_x(targets: Targets) -> None:
+    """Taken for an autosome, every male's X would be a deletion. Where there is a 25, 23 is an autosome."""
+    keys = {contig_key(name).partition(".")[0]: name for name in targets.contigs}
+    for key in ("NC_000023", "CM000685", *["23"] * keys.keys().isdisjoint({"X", "25"})):
+        if key in keys:
+            remedy = "name it X, and Y likewise, so that sex is allowed for; or leave both out"
+            raise InputError("the targets", f"contig {keys[key]} looks like the human X", remedy)
