@@ -223,6 +223,7 @@ def test_a_link_to_a_folder_above_repeats_no_call(lab):
 
 @pytest.mark.parametrize("name", ["23", "chr23", "NC_000023.11"])
 def test_an_x_under_another_name_is_not_taken_for_an_autosome(tmp_path, name):
-    lab = Lab(tmp_path, 10, {"1": 400, name: 100})
+    lab = Lab(tmp_path, 10, {"1": 400, "X": 100})
+    lab.targets.contigs[1] = name
     with pytest.raises(varhone.InputError, match=f"contig {name} looks like the human X"):
         lab.polish(lab.call(0, 100, DEL))
