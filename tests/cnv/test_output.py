@@ -70,6 +70,11 @@ def test_the_bed_holds_kept_calls(tmp_path):
     assert [call.caller for call in read_calls([tmp_path / "p.bed"])] == ["", "CODEX", "", ""]
 
 
+def test_a_tab_in_a_name_adds_no_column_to_the_bed(tmp_path):
+    verdict = VERDICTS[0]._replace(original=VERDICTS[0].original._replace(sample="a\tb", caller="c\td"))
+    assert written(tmp_path / "p.bed", [verdict]).read_text() == "chr2\t100\t200\tDEL\ta b\tc d\t0.99\n"
+
+
 @pytest.mark.parametrize("name", ["p.tsv", "p.vcf"])
 @pytest.mark.parametrize("cohort", [0, 5000])
 def test_output_reads_back_as_the_calls_that_went_in(tmp_path, name, cohort):

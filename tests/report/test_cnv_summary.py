@@ -11,6 +11,7 @@ import pytest
 
 import varhone
 from tests.cnv.lab import Lab
+from tests.real_files.test_outputs import content, with_room_for
 from tests.report.conftest import HOSTILE
 from varhone.cnv.callers import read_calls
 from varhone.cnv.locus import FLANK
@@ -134,6 +135,29 @@ def test_damaged_or_newer_companions_are_refused(copied):
     summary.write_text("[]")
     with pytest.raises(varhone.InputError, match="is not a CNV summary"):
         load_summary(copied)
+
+
+@pytest.mark.parametrize(
+    ("job", "room", "name"),
+    [("polish", 100, "out.vcf.gz"), ("polish", 20_000, "out.vcf.gz"), ("call", 20_000, "out.tsv")],
+)
+def test_a_full_disk_leaves_an_earlier_result_as_it_was(cnvs, tmp_path, job, room, name):
+    """The lesser room holds no output, and the greater all but the profiles."""
+    calls, depth, output = cnvs.lab.folder / "calls.tsv", cnvs.lab.folder / "depth.tsv", tmp_path / name
+    for path in (output, *companions(output), tmp_path / "quality.tsv", tmp_path / "out.vcf.gz.csi"):
+        path.write_text("earlier")
+    before = content(tmp_path)
+    jobs = {
+        "polish": lambda: varhone.polish_cnv([calls], [depth], output, threads=1),
+        "call": lambda: varhone.call_cnv([depth], output, quality=tmp_path / "quality.tsv", threads=1),
+    }
+    with pytest.raises(varhone.InputError, match="cannot be written") as refusal:
+        with_room_for(room, jobs[job])
+    assert refusal.value.args[0] == output
+    assert content(tmp_path) == before and len(list(tmp_path.iterdir())) == len(before)
+    jobs[job]()
+    assert load_summary(output).profiles
+    assert (tmp_path / "out.vcf.gz.csi").exists() == (job == "call")
 
 
 def test_a_folder_of_calls_may_hold_their_companions(cnvs, copied):

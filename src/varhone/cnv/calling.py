@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from varhone.cnv.depth_tables.finding import depth_files
 from varhone.cnv.discovery import discoveries, survey
 from varhone.cnv.expectation import Expectation
 from varhone.cnv.genes import read_genes
-from varhone.cnv.output import check_format, verdict_frame, write_verdicts
+from varhone.cnv.output import check_format, drafted, verdict_frame, write_verdicts
 from varhone.cnv.panel import load_panel
 from varhone.cnv.profiles import profiles_of
 from varhone.cnv.quality import SampleQuality, sample_quality, write_blind_spots, write_quality
@@ -102,14 +103,19 @@ def call_cnv(
     if all(each.status == "failed" for each in qualities):
         cause = "has no sample with enough depth, on enough targets, to find CNVs in"
         raise InputError(depth[0], cause, "check that the depth and the targets are of one kit and build")
-    if quality:
-        write_quality(Path(quality), qualities)
-    if blind_spots:
-        # A panel may spell the contigs otherwise, or hold only the captured windows.
-        places = cohort.targets if len(cohort.targets) == len(expectation.targets) else expectation.targets
-        write_blind_spots(Path(blind_spots), seen.sight, places, samples, genes)
     fields = Fields(caller_call=False, breakpoints=True, genes=bool(genes))
-    write_verdicts(output, verdicts, cohort.targets, samples, reference, fields)
     profiles = profiles_of(expectation, samples, verdicts, threads)
-    write_summary(output, run_settings("call", model, panel, min_probability), verdicts, qualities, profiles)
+    # A panel may spell the contigs otherwise, or hold only the captured windows.
+    places = cohort.targets if len(cohort.targets) == len(expectation.targets) else expectation.targets
+    with ExitStack() as drafts:
+        draft = drafts.enter_context(drafted(output))
+        write_verdicts(draft, verdicts, cohort.targets, samples, reference, fields)
+        write_summary(
+            draft, run_settings("call", model, panel, min_probability), verdicts, qualities, profiles
+        )
+        if quality:
+            write_quality(drafts.enter_context(drafted(Path(quality))), qualities)
+        if blind_spots:
+            draft = drafts.enter_context(drafted(Path(blind_spots)))
+            write_blind_spots(draft, seen.sight, places, samples, genes)
     return Called(output, verdicts, qualities, fields)

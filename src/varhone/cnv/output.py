@@ -1,6 +1,7 @@
 """Writing verdicts as a table, a VCF, a BED file or DECoNT's table."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, compress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,6 +27,21 @@ def check_format(output: Path, endings: tuple[str, ...] = _ENDINGS) -> None:
     if not output.name.lower().endswith(endings):
         choices = " or ".join(filter(None, [", ".join(endings[:-1]), endings[-1]]))
         raise InputError(output, "does not name a format", f"end it with {choices}")
+
+
+@contextmanager
+def drafted(output: Path) -> Iterator[Path]:
+    """Like `staged`, for writers that stage their own files: nothing appears until all have finished."""
+    with staged(output) as draft:
+        try:
+            yield draft
+        except InputError as error:
+            if isinstance(error.__cause__, OSError) and draft.parent in Path(error.args[0]).parents:
+                raise error.__cause__ from None  # to be told of the output, and not of its draft
+            raise
+        for index in (".tbi", ".csi"):  # an earlier file's, of the other kind, would mislead readers
+            if not Path(f"{draft}{index}").exists():
+                Path(f"{output}{index}").unlink(missing_ok=True)
 
 
 def write_verdicts(
@@ -94,4 +110,5 @@ def _bed(verdicts: Iterable[Verdict]) -> Iterator[Iterable[object]]:
     for original, call, probability, *_ in verdicts:
         if call != NO_CALL:
             place = (original.contig, original.start, original.end)
-            yield *place, call, original.sample, original.caller or None, probability
+            sample, caller = (name.replace("\t", " ") for name in (original.sample, original.caller))
+            yield *place, call, sample, caller or None, probability

@@ -19,7 +19,7 @@ from varhone.cnv.discovery import discoveries, survey
 from varhone.cnv.expectation import Expectation
 from varhone.cnv.genes import read_genes
 from varhone.cnv.merging import merged
-from varhone.cnv.output import check_format, verdict_frame, write_verdicts
+from varhone.cnv.output import check_format, drafted, verdict_frame, write_verdicts
 from varhone.cnv.panel import load_panel
 from varhone.cnv.ploidy import SEX_NAMES
 from varhone.cnv.profiles import profiles_of
@@ -137,13 +137,14 @@ def polish_cnv(
     verdicts = merged(verdicts) if merge or discover else verdicts
     verdicts = genes.named(verdicts) if genes else verdicts
     fields = Fields(breakpoints=discover, genes=bool(genes), sources=merge or discover)
-    write_verdicts(output, verdicts, cohort.targets, cohort.samples, reference, fields)
     sexes = {name: SEX_NAMES[sex] for name, sex in zip(cohort.samples, levels.sexes, strict=False)}
     kept = Counter(verdict.original.sample for verdict in verdicts if verdict.call != NO_CALL)
     quality = list(glanced_quality(expectation, cohort.samples, sorted(wanted), kept))
     profiles = profiles_of(expectation, cohort.samples, verdicts, threads)
     least_kept = MIN_PROBABILITY if min_probability is None and not scorer.is_imported else min_probability
-    write_summary(output, run_settings("polish", model, panel, least_kept), verdicts, quality, profiles)
+    with drafted(output) as draft:
+        write_verdicts(draft, verdicts, cohort.targets, cohort.samples, reference, fields)
+        write_summary(draft, run_settings("polish", model, panel, least_kept), verdicts, quality, profiles)
     return Polished(output, verdicts, sexes, quality, fields)
 
 

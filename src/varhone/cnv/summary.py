@@ -17,7 +17,7 @@ from varhone.cnv.cohort import Targets
 from varhone.cnv.profiles import Profiles
 from varhone.cnv.quality import SampleQuality
 from varhone.errors import InputError
-from varhone.files import PathArg, staged
+from varhone.files import PathArg
 from varhone.multiqc import Column, multiqc_table
 
 FORMAT_VERSION = 1
@@ -63,14 +63,14 @@ def run_settings(
 
 
 def write_summary(
-    output: Path,
+    draft: Path,
     settings: dict[str, Any],
     verdicts: Sequence[Verdict],
     quality: Sequence[SampleQuality],
     profiles: Profiles,
 ) -> None:
-    """For an `output` that has just been written."""
-    paths, digest = companions(output), _digest(output)
+    """Beside the finished `draft` of an output, so that they take their real names together."""
+    paths, digest = companions(draft), _digest(draft)
     rows: list[dict[str, Any]] = [
         {
             name: round(value, 4) if isinstance(value, float) else value
@@ -89,18 +89,17 @@ def write_summary(
     }
     columns = {name: Column(name.replace("_", " ").capitalize(), text) for name, text in _MEANINGS.items()}
     table = multiqc_table("cnv", "CNV sample quality", columns, {row["sample"]: row for row in rows})
-    with staged(paths.summary) as draft:
-        draft.write_text(json.dumps(summary, indent=1) + "\n")
-        draft.with_name(paths.multiqc.name).write_text(table)
-        np.savez(
-            draft.with_name(paths.profiles.name),
-            format_version=FORMAT_VERSION,
-            output_sha256=digest,
-            samples=np.array(profiles.samples),
-            contigs=np.array(profiles.targets.contigs),
-            **{name: getattr(profiles.targets, name) for name in _TARGET_COLUMNS},
-            **{name: getattr(profiles, name) for name in _PROFILE_COLUMNS},
-        )
+    paths.summary.write_text(json.dumps(summary, indent=1) + "\n")
+    paths.multiqc.write_text(table)
+    np.savez(
+        paths.profiles,
+        format_version=FORMAT_VERSION,
+        output_sha256=digest,
+        samples=np.array(profiles.samples),
+        contigs=np.array(profiles.targets.contigs),
+        **{name: getattr(profiles.targets, name) for name in _TARGET_COLUMNS},
+        **{name: getattr(profiles, name) for name in _PROFILE_COLUMNS},
+    )
 
 
 def load_summary(output: Path) -> CnvSummary | None:
