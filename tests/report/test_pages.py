@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 import varhone
+from tests.cnv.lab import FEMALE, Lab, Y
 from tests.helpers import Scene, records, rewrite_bam
 from tests.report.conftest import HOSTILE
 from varhone.models.file import CNV_MODEL
@@ -190,6 +191,15 @@ def test_a_loss_is_drawn_at_one_copy_under_its_samples_own_name(visit, cnvs, tmp
     heights = sorted(float(dot.get_attribute("cy")) for dot in picture(page).locator(".dot.DEL").all())
     one_copy = float(page.locator("svg text", has_text="1 copy").get_attribute("y")) - 4
     assert heights[len(heights) // 2] == pytest.approx(one_copy, abs=10)
+
+
+def test_a_loss_of_y_in_a_female_is_rejected_for_a_reason_that_is_told(visit, tmp_path):
+    lab = Lab(tmp_path, 8)
+    page = visit(
+        varhone.write_report(lab.polish(lab.call(FEMALE, Y + 100, "DEL")).output, tmp_path / "r.html")
+    )
+    assert [row["Result"] for row in show_all(page)] == ["Rejected"]
+    assert "taken as female" in page.inner_text(".picture p")
 
 
 def test_a_models_page_has_its_curves_and_its_card_as_text(visit, tmp_path):

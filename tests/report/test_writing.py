@@ -5,6 +5,7 @@ import gzip
 import json
 import re
 import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 
 import varhone
 from tests.helpers import Scene, rewrite_bam, run_cli
+from tests.programs import program
 from varhone.models.file import CNV_MODEL
 from varhone.report import somatic
 from varhone.report.page import percent
@@ -144,6 +146,36 @@ def test_a_table_saved_by_a_spreadsheet_gives_the_same_rows(cnvs, tmp_path):
     ]
     assert shown[0] == shown[1]
     assert "no sample quality and no depth by target" in pages[1].read_text()
+
+
+def bcftools(command, vcf, output, *options):
+    subprocess.run([program("bcftools"), command, *options, "-o", output, vcf], check=True)
+    return output
+
+
+def test_a_normal_in_the_tumours_column_is_refused(called, tmp_path):
+    swapped = bcftools("view", called / "calls.vcf", tmp_path / "swapped.vcf", "-s", "NORMAL,TUMOR")
+    with pytest.raises(varhone.InputError, match="normal's column before the tumour's"):
+        varhone.write_report(swapped, tmp_path / "r.html")
+
+
+def test_a_rejected_cnv_is_not_kept_for_having_lost_its_filter(cnvs, tmp_path):
+    inputs = ([cnvs.lab.folder / name] for name in ("calls.tsv", "depth.tsv"))
+    vcf = varhone.polish_cnv(*inputs, tmp_path / "all.vcf", threads=1).output
+    marked = bcftools("filter", vcf, tmp_path / "marked.vcf", "-s", "Low", "-e", "QUAL<10")
+    with pytest.raises(varhone.InputError, match="has FILTER 'Low' in place of the call's verdict"):
+        varhone.write_report(marked, tmp_path / "r.html")
+    page = varhone.write_report(
+        bcftools("view", vcf, tmp_path / "pass.vcf", "-f", "PASS"), tmp_path / "r.html"
+    )
+    assert sorted(row[0] for row in unpacked(page, "rows")[0]["rows"]) == ["Kept", "Kept", "Reversed"]
+
+
+def test_cnvs_are_listed_in_the_genomes_order(cnvs, tmp_path):
+    contigs, frame = ["chr2", "chr9", "chr10", "chrX", "chrY", "chrM"], cnvs.polished.to_pandas()
+    frame.assign(sample="S", chrom=sorted(contigs)).to_csv(tmp_path / "calls.csv", index=False)
+    rows = unpacked(varhone.write_report(tmp_path / "calls.csv", tmp_path / "r.html"), "rows")[0]["rows"]
+    assert [place[0] for _, place, _ in rows] == contigs
 
 
 def test_bad_input_is_refused_in_one_line(called, cnvs, pair, tmp_path):

@@ -13,6 +13,7 @@ from varhone.cnv.callers.rows import Row, titled_rows
 from varhone.cnv.callers.tabular import row_call
 from varhone.cnv.callers.vcf import is_polished_vcf, is_vcf
 from varhone.cnv.calls import NO_CALL, Breakpoints, Evidence, Verdict
+from varhone.errors import InputError
 from varhone.files import numbered_lines
 from varhone.tables import plain_title
 
@@ -65,6 +66,10 @@ def _vcf_rows(path: Path) -> Iterator[Row]:
             if missing := {"sample", "end", "svlen", "verdict"} - row.keys():
                 raise ValueError(f"has no {min(missing).replace('verdict', 'svtype').upper()}")
             end, filters = fields.position("END", row["end"]), cells[6].split(";")
+            if {"PASS", "Rejected", "NotAssessable"}.isdisjoint(filters):
+                cause = f"has FILTER {cells[6][:40]!r} in place of the call's verdict"
+                remedy = "give the VCF as it was written, or filter it by leaving records out"
+                raise InputError(f"{path}, line {number}", cause, remedy)
             start = end - fields.position("SVLEN", row["svlen"].lstrip("-"))
             row = {"kind": row["verdict"]} | row | {"contig": cells[0], "start": str(start)}
             row |= {"status": "not_assessable" if "NotAssessable" in filters else "assessed"}

@@ -91,7 +91,8 @@ def cnv_accuracy(
     explanation = (
         f"Against {', '.join(Path(each).name for each in truth[:3])}{', ...' * (len(truth) > 3)}. The curve "
         "lowers the least probability through all the calls. A call is true if half of its targets lie in "
-        f"true events of its kind; {evaluation.not_judged:,} could not be judged."
+        f"true events of its kind; {evaluation.not_judged:,} could not be judged. Recall is of all the "
+        "samples in the truth, with or without calls."
     )
     chart = charts.precision_recall({"By probability": points}, marks)
     grids = Grid("All calls", [titles, *rows[: len(stages)]]), Grid("", [titles, *rows[len(stages) :]])

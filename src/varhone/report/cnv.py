@@ -157,7 +157,7 @@ def _call_table(result: CnvResult, profiles: Profiles | None) -> Table:
         Column("Targets", "Capture targets under the call"): True,
     }
     keys = {contig_key(verdict.original.contig) for verdict in result.verdicts}
-    ranks = {key: rank for rank, key in enumerate(sorted(keys, key=lambda k: k.zfill(2)))}
+    ranks = {key: rank for rank, key in enumerate(sorted(keys, key=_in_genome_order))}
 
     def place(verdict: Verdict) -> int:
         return ranks[contig_key(verdict.original.contig)] << 32 | verdict.original.start
@@ -167,10 +167,7 @@ def _call_table(result: CnvResult, profiles: Profiles | None) -> Table:
         call, probability, outcome = verdict.original, verdict.probability, _outcome(verdict)
         cells: list[Cell] = [
             call.sample,
-            (
-                place(verdict),
-                f"{call.contig}:{call.start + 1:,}-{call.end:,}",
-            ),
+            (place(verdict), f"{call.contig}:{call.start + 1:,}-{call.end:,}"),
             (call.end - call.start, _length(call.end - call.start)),
             verdict.genes or "",
             _KIND_NAMES.get(call.kind, call.kind) + f" ({call.caller})" * bool(call.caller),
@@ -192,6 +189,11 @@ def _call_table(result: CnvResult, profiles: Profiles | None) -> Table:
         )
     pictures = [_picture(verdict, profiles) for verdict in verdicts]
     return Table(list(compress(columns, columns.values())), rows, views, "depth", pictures)
+
+
+def _in_genome_order(key: str) -> tuple[bool, int, str]:
+    """1 to 22, X, Y, MT, and then the rest."""
+    return not key.isdecimal(), len(key), key
 
 
 def _result_cell(verdict: Verdict) -> Cell:

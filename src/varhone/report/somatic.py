@@ -47,6 +47,9 @@ def read_header(vcf: Path) -> Header | None:
     text = "\n".join(lines)
     if "##INFO=<ID=NVAF," not in text or "##source=varhone" not in text:
         return None
+    if "\tFORMAT\tNORMAL\t" in text:  # records are read by the order of their columns
+        remedy = "put them back with `bcftools view -s TUMOR,NORMAL`"
+        raise InputError(vcf, "has the normal's column before the tumour's", remedy)
 
     def quoted_values(pattern: str) -> dict[str, str]:
         found = re.findall(rf'^##{pattern}"((?:[^"\\]|\\.)*)"', text, re.MULTILINE)

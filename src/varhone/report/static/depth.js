@@ -2,7 +2,9 @@
 
 function drawDepth([kind, targets, usable, ploidy, ratio, zScore, references, exons, breakpoints, profile]) {
   const sentences = [];
-  if (ratio === null) {
+  if (ploidy === 0) {
+    sentences.push("This sample was taken as female, so no copy is expected here.");
+  } else if (ratio === null) {
     sentences.push(targets ? "The depth here cannot confirm this call or rule it out." : "No target lies under this call.");
   } else {
     const distance = `${Math.abs(zScore).toFixed(1)} standard deviations ${zScore < 0 ? "below" : "above"} it`;
