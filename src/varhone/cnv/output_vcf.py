@@ -8,7 +8,6 @@ from pathlib import Path
 from varhone.cnv.calls import DEL, NO_CALL, Fields, Verdict
 from varhone.errors import InputError
 from varhone.files import PathArg
-from varhone.genome.contigs import contig_key
 from varhone.genome.reference import Reference
 from varhone.genome.vcf import encoded, write_vcf
 from varhone.tables import cell
@@ -64,9 +63,10 @@ def write_verdict_vcf(
 ) -> None:
     """`verdicts` are sorted in the order of `contigs`."""
     genome = Reference(reference) if reference else None
-    by_key = {contig_key(name): name for name in genome.lengths} if genome else {}
-    in_fasta = {name: by_key.get(contig_key(name), name) for name in contigs}
-    lengths = {name: genome.lengths.get(in_fasta[name]) if genome else None for name in contigs}
+    in_fasta = genome.names_for(dict.fromkeys(contigs), "the calls") if genome else {}
+    lengths = {
+        name: genome.lengths[in_fasta[name]] if genome and name in in_fasta else None for name in contigs
+    }
     columns = list(dict.fromkeys([*samples, *(verdict.original.sample for verdict in verdicts)]))
     if len(columns) > MOST_GENOTYPE_COLUMNS:
         columns = []

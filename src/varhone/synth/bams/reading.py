@@ -11,7 +11,7 @@ from varhone.genome.regions import Interval, Regions, merge
 from varhone.reads.alignments import Alignments
 from varhone.reads.flags import UNTRUSTED
 from varhone.reads.records import Reads
-from varhone.reads.stream import ReadStream
+from varhone.reads.stream import ReadStream, take_together
 from varhone.somatic.windows import HALO
 from varhone.synth.bams.batches import (
     BATCH_BYTES,
@@ -56,10 +56,7 @@ class ReadPool:
         for stream in self._streams:
             stream.seek(*span)
         while start < stop:
-            cut, taken = stop, []
-            for stream in self._streams:
-                reads, cut = stream.take(start, start + 1, cut, BATCH_BYTES)
-                taken.append(reads)
+            taken, cut = take_together(self._streams, start, start + 1, stop, BATCH_BYTES)
             given = self._given_to[1] if self._given_to[0] == contig else 0
             self._given_to, start, parts = (contig, cut), cut, []
             for sample, (data, table) in enumerate(taken):
