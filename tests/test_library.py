@@ -109,7 +109,9 @@ def test_complete_positions_have_all_their_reads(person, reference):
     with pysam.AlignmentFile(person) as file:
         for piece in sample_pieces(*opened(person, reference), 3_000_000):
             for position in (piece.complete[0], piece.complete[-1]):
-                assert piece.scan.depth(position) == file.count(piece.contig, position, position + 1)
+                assert piece.scan.depth(np.array([position])) == file.count(
+                    piece.contig, position, position + 1
+                )
                 checked += 1
     assert checked >= 6
 

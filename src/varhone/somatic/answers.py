@@ -101,7 +101,7 @@ class _Rivals:
             is_near = (found["kind"] != SUBSTITUTION) & near.near(window.contig, found["position"])
             return is_near & (tally.lookup(found["id"])[READS] >= _FEWEST_OF_A_RIVAL)
 
-        window, found, _ = propose(window, cascade.rules, cascade.library, REACH, is_plain)
+        window, found, *_ = propose(window, cascade.rules, cascade.library, REACH, is_plain)
         facts = zip(tally.lookup(found["id"])[READS].tolist(), found["tract"].tolist(), strict=True)
         self._shown = dict(zip(as_variants(found, window), facts, strict=True))
 

@@ -106,6 +106,14 @@ def gather_evidence(window: Window, sample: Sample, candidates: np.ndarray, pool
     return evidence
 
 
+def gather_fragments(
+    window: Window, sample: Sample, candidate: np.ndarray, pool: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sums of a table of one candidate, and each summed fragment's `row` and `verdict`."""
+    sums = gather_evidence(window, sample, candidate, pool)
+    return sums, scratch("fragments", (int(sums[..., FRAGMENTS].sum()),), _FRAGMENT).copy()
+
+
 @kernel
 def _gather(
     data: np.ndarray,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varhone.compiled import kernel, scratch
+from varhone.compiled import kernel
 from varhone.genome.bases import decode, encode
 from varhone.genome.variants import Variant
 from varhone.reads.flags import REVERSE
@@ -12,12 +12,11 @@ from varhone.reads.records import DELETION, base_at, is_aligned, quality_at
 from varhone.somatic.alleles import RESPELLING_SLACK, as_candidates, growth_of, is_complex
 from varhone.somatic.candidates import CANDIDATE, SUBSTITUTION
 from varhone.somatic.evidence import (
-    _FRAGMENT,
     BACKWARD,
     FORWARD,
     POORLY_MAPPED,
     Support,
-    gather_evidence,
+    gather_fragments,
     supports,
 )
 from varhone.somatic.gaps import CODE_BITS
@@ -117,10 +116,8 @@ def _as_candidate(window: Window, variant: Variant) -> tuple[np.ndarray, np.ndar
 def _pile(
     window: Window, sample: Sample, candidate: np.ndarray, pool: np.ndarray, positions: np.ndarray, most: int
 ) -> Pile:
-    sums = gather_evidence(window, sample, candidate, pool)
+    sums, fragments = gather_fragments(window, sample, candidate, pool)
     [(support,)] = supports(sums[None])
-    # Gathering leaves its last candidate's fragments here, so these verdicts are the very ones summed.
-    fragments = scratch("fragments", (support.depth,), _FRAGMENT)
     data, table = sample.reads
     is_reverse = table["flag"][fragments["row"]] & REVERSE != 0
     chosen = _fair_choice(fragments["verdict"], is_reverse, most)

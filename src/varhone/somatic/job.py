@@ -54,7 +54,8 @@ class Job:
     def of(cls, arguments: Mapping[str, Any]) -> "Job":
         """From the arguments of a public function, which are named as our fields and the settings' are."""
         given = {each.name: arguments[each.name] for each in fields(Settings) if each.name in arguments}
-        paths: dict[str, Any] = {each.name: arguments.get(each.name) for each in fields(cls)[:-2]}
+        names = [each.name for each in fields(cls) if each.name not in ("calls", "settings")]
+        paths: dict[str, Any] = {name: arguments.get(name) for name in names}
         paths = {name: None if path is None else Path(path) for name, path in paths.items()}
         # Other callers are ordered by their paths, which must so be the same on every machine.
         calls = tuple(sorted(Path(file).absolute() for file in as_paths(arguments.get("calls", ()))))

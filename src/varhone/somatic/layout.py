@@ -57,9 +57,11 @@ class Proposal(NamedTuple):
     candidates: np.ndarray
     counts: np.ndarray
     """The sieve's input for each."""
+    library: Library
+    """Whose error rates they are judged by."""
 
     def only(self, rows: np.ndarray) -> "Proposal":
-        return Proposal(self.window, self.candidates[rows], self.counts[rows])
+        return self._replace(candidates=self.candidates[rows], counts=self.counts[rows])
 
 
 class Described(NamedTuple):
@@ -85,38 +87,39 @@ def propose(
 
     With `whole`, each is made its whole allele.
     """
-    window = window._replace(library=library)
     tumor, normal = Tally(window.tumor.scan), Tally(window.normal.scan)
     candidates = find_candidates(window, tumor, rules, window.start - margin, window.stop + margin)
-    counts = _counts(window, tumor, normal, candidates)
-    kept = keep(Proposal(window, candidates, counts))
-    proposal = Proposal(window, candidates[kept], counts[kept])
+    proposal = _counted(window, tumor, normal, candidates, library)
+    proposal = proposal.only(keep(proposal))
     if given:
         proposal = _with_given(proposal, given, tumor, normal)
     if not whole:
         return proposal
     window, candidates, rows = refine(proposal.window, tumor, normal, proposal.candidates)
-    return Proposal(window, candidates, proposal.counts[rows])
+    return Proposal(window, candidates, proposal.counts[rows], library)
 
 
 def propose_exactly(window: Window, library: Library, candidates: np.ndarray) -> Proposal:
     """These candidates, whose bases are in the tumour's pool, with no rule or respelling in the way."""
-    window, tumor = window._replace(library=library), _listing(Tally(window.tumor.scan), candidates)
-    return Proposal(window, candidates, _counts(window, tumor, Tally(window.normal.scan), candidates))
+    tumor = _listing(Tally(window.tumor.scan), candidates)
+    return _counted(window, tumor, Tally(window.normal.scan), candidates, library)
 
 
 def _with_given(proposal: Proposal, given: Sequence[Variant], tumor: Tally, normal: Tally) -> Proposal:
     window, added = with_alleles(proposal.window, given, proposal.candidates["id"])
     candidates = np.concatenate([proposal.candidates, added])
-    counts = np.vstack([proposal.counts, _counts(window, _listing(tumor, added), normal, added)])
-    return Proposal(window, candidates, counts).only(np.argsort(candidates["id"], kind="stable"))
+    theirs = _counted(window, _listing(tumor, added), normal, added, proposal.library)
+    both = theirs._replace(candidates=candidates, counts=np.vstack([proposal.counts, theirs.counts]))
+    return both.only(np.argsort(candidates["id"], kind="stable"))
 
 
-def _counts(window: Window, tumor: Tally, normal: Tally, candidates: np.ndarray) -> np.ndarray:
+def _counted(
+    window: Window, tumor: Tally, normal: Tally, candidates: np.ndarray, library: Library
+) -> Proposal:
     counts = count_features(window, tumor, normal, candidates)
-    if not window.read_type.is_long:
-        return counts
-    return np.hstack([counts, long_count_features(window, tumor, normal, candidates, window.library)])
+    if window.read_type.is_long:
+        counts = np.hstack([counts, long_count_features(window, tumor, normal, candidates, library)])
+    return Proposal(window, candidates, counts, library)
 
 
 def _listing(tally: Tally, candidates: np.ndarray) -> Tally:
@@ -135,13 +138,13 @@ def pair_evidence(window: Window, candidates: np.ndarray, pool: np.ndarray) -> n
 
 
 def describe(proposal: Proposal, evidence: np.ndarray) -> Described:
-    window, candidates, counts = proposal
+    window, candidates, counts, library = proposal
     tumor, normal = evidence[:, 0], evidence[:, 1]
     columns = [counts, evidence_features(tumor, normal), context_features(window.stretch, candidates)]
     columns += [np.log1p(candidates["replaced"])[:, None]]
     if window.read_type.is_long:
         columns += [long_evidence_features(tumor, normal)]
-    rates = window.library.error_rates(candidates, window.tumor.scan.pool, window.stretch)
+    rates = library.error_rates(candidates, window.tumor.scan.pool, window.stretch)
     noisy, long_reads = noisy_sites(window, candidates["position"]), window.read_type.is_long
     placement = placement_features(tumor, noisy, candidates["kind"] == SUBSTITUTION, long_reads)
     columns += [np.log(rates + 1e-4)[:, None], placement, rival_ratios(tumor, normal, rates, long_reads)]

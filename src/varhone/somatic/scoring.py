@@ -120,14 +120,14 @@ class SomaticModel:
 
     def weigh(self, proposal: Proposal) -> tuple[np.ndarray, np.ndarray]:
         """The evidence, and the log odds from the reads alone."""
-        window, candidates, _ = proposal
+        window, candidates, *_ = proposal
         evidence = pair_evidence(window, candidates, window.tumor.scan.pool)
         return evidence, self.calibration(
             self.network.log_odds(describe(proposal, evidence), candidates["kind"])
         )
 
     def score(self, proposal: Proposal, said: Opinions) -> Scored:
-        window, candidates, _ = proposal
+        window, candidates, *_ = proposal
         (evidence, log_odds), opinions = self.weigh(proposal), said.on(window, candidates)
         if self._head:
             dialects = [caller.dialect for caller in said.callers]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,8 +42,6 @@ class Window(NamedTuple):
     normal: Sample
     min_mapq: int
     read_type: ReadType = ReadType.SHORT
-    library: Any = None
-    """The `Library` whose error rates its candidates are judged by; `layout.propose` sets it."""
 
     def with_tumor_pool(self, pool: np.ndarray) -> "Window":
         return self._replace(tumor=self.tumor._replace(scan=self.tumor.scan._replace(pool=pool)))

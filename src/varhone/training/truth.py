@@ -36,7 +36,7 @@ class Truth:
 
     def judge(self, proposal: Proposal, regions: Regions) -> tuple[Proposal, np.ndarray]:
         """Those of the window's own candidates in `regions` that can be judged, and which are true."""
-        window, candidates, _ = proposal
+        window, candidates, *_ = proposal
         variants = as_variants(candidates, window)
         parts = [[variant] if variant.is_indel else split_substitution(variant) for variant in variants]
         somatic = np.array([self.variants.issuperset(each) for each in parts], bool)

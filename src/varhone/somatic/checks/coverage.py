@@ -6,6 +6,7 @@ import numpy as np
 
 from varhone.genome.bases import N
 from varhone.genome.reference import Stretch
+from varhone.genome.regions import piled_up
 from varhone.somatic.windows import Sample
 
 
@@ -26,14 +27,7 @@ class Cover(NamedTuple):
         return cls(*(np.sort(np.concatenate([edges, np.sort(more)]), kind="stable") for edges, more in pairs))
 
     def at_least(self, depth: int) -> np.ndarray:
-        """The intervals of that depth or more: from each start to the stop `depth` - 1 places before it."""
-        starts = self.starts[depth - 1 :]
-        stops = self.stops[: len(starts)]
-        breaks = np.flatnonzero(starts[1:] > stops[:-1])
-        if not len(starts):
-            return np.empty((0, 2), np.int64)
-        intervals = np.column_stack([starts[np.append(0, breaks + 1)], stops[np.append(breaks, -1)]])
-        return intervals[intervals[:, 0] < intervals[:, 1]]
+        return piled_up(self.starts, self.stops, depth)
 
     def bases_within(self, intervals: np.ndarray) -> int:
         """The sum of the depth over the intervals."""
@@ -55,7 +49,8 @@ def known_bases(stretch: Stretch) -> np.ndarray:
 
 def common(sets: list[np.ndarray], needed: int) -> np.ndarray:
     """Where `needed` of some sets of disjoint intervals overlap."""
-    return Cover(*np.sort(np.concatenate(sets).T)).at_least(needed)
+    starts, stops = np.sort(np.concatenate(sets).T)
+    return piled_up(starts, stops, needed)
 
 
 def size(intervals: np.ndarray) -> int:

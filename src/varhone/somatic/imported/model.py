@@ -76,7 +76,7 @@ class ImportedModel:
 
     def score(self, proposal: Proposal, said: Opinions) -> Scored:
         """The alleles that the network reads off the candidates' matrices, each with its best score."""
-        window, candidates, _ = proposal
+        window, candidates, *_ = proposal
         found = [
             each
             for first in range(0, len(candidates), _ROWS_AT_ONCE)
