@@ -16,10 +16,10 @@ import varhone
 from varhone.genome.reference import Reference
 from varhone.genome.regions import load_regions
 from varhone.genome.variants import read_variants
-from varhone.somatic.candidates import as_variants
+from varhone.somatic.features.layout import propose
 from varhone.somatic.inputs import open_pair
-from varhone.somatic.layout import propose
 from varhone.somatic.rules import DEFAULT_RULES
+from varhone.somatic.scanning.candidates import as_variants
 from varhone.somatic.scoring import SomaticModel
 from varhone.synth.pair import PairFolder
 

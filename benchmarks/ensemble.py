@@ -14,8 +14,8 @@ from accuracy import SHORT, print_table, scores_of
 from speed import VARHONE, cost, files, medians, tiled
 
 import varhone
-from varhone.somatic.candidates import as_variants
 from varhone.somatic.imported.model import ImportedModel
+from varhone.somatic.scanning.candidates import as_variants
 from varhone.synth.pair import PairFolder
 
 MODES = {

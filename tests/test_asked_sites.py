@@ -8,7 +8,7 @@ import pytest
 import varhone
 from tests.caller_files import write_calls
 from tests.helpers import Scene, record_lines, records, run_cli
-from varhone.somatic import windows
+from varhone.somatic.scanning import windows
 
 SOMATIC, ONE_READ, GERMLINE, ABSENT, MNV, DELETION, NORMAL_ONLY, UNREAD = range(300, 2700, 300)
 

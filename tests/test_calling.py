@@ -12,7 +12,8 @@ import pytest
 import varhone
 from tests.helpers import record_lines, records, rewrite_bam
 from varhone.execution import plan
-from varhone.somatic import calling, windows
+from varhone.somatic import calling
+from varhone.somatic.scanning import windows
 
 
 @pytest.fixture

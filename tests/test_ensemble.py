@@ -11,10 +11,10 @@ from tests.caller_files import write_calls
 from tests.helpers import Scene, record_lines, records, run_cli
 from varhone.errors import InputError
 from varhone.models.file import ENSEMBLE_MODEL, SHORT_READ_MODEL
-from varhone.somatic import windows
 from varhone.somatic.ensemble import head
 from varhone.somatic.ensemble.dialects import GENERIC, MUTECT2, NOT_RUN, PASSED, SILENT, STRELKA2
 from varhone.somatic.ensemble.opinions import OPINION
+from varhone.somatic.scanning import windows
 
 AT = 1500
 

@@ -14,12 +14,12 @@ from varhone.errors import InputError
 from varhone.genome.reference import Reference
 from varhone.genome.variants import Variant, normalise, read_variants
 from varhone.models.inference import softmax
-from varhone.somatic import windows
-from varhone.somatic.candidates import as_variants
 from varhone.somatic.ensemble.somaticseq import COLUMNS
+from varhone.somatic.features.layout import matrix_input
 from varhone.somatic.imported.decoding import Picture
 from varhone.somatic.imported.model import ImportedModel
-from varhone.somatic.layout import matrix_input
+from varhone.somatic.scanning import windows
+from varhone.somatic.scanning.candidates import as_variants
 from varhone.synth.long_simulate import simulate_long_sample
 
 AT = 1500

@@ -14,16 +14,16 @@ from varhone.genome.reference import Reference
 from varhone.genome.regions import Regions
 from varhone.reads.alignments import inspect
 from varhone.reads.flags import UNTRUSTED
-from varhone.somatic.artefacts import learn_artefacts
-from varhone.somatic.candidates import CANDIDATE, DEL, INS, SUBSTITUTION, measure_tracts
-from varhone.somatic.census import ALLELE
-from varhone.somatic.contexts import SNV_CLASSES, TRACT
-from varhone.somatic.evidence import FRAGMENTS, GOOD, MEASURES, TOP_STRAND
-from varhone.somatic.library import NORMAL_BASES, learn_library, take_census
-from varhone.somatic.orientations import CONTEXTS, Orientations
-from varhone.somatic.sampling import sample_pieces, sample_regions
-from varhone.somatic.slippage import find_slippage
-from varhone.somatic.support import ALT, REF
+from varhone.somatic.learning.artefacts import learn_artefacts
+from varhone.somatic.learning.census import ALLELE
+from varhone.somatic.learning.contexts import SNV_CLASSES, TRACT
+from varhone.somatic.learning.library import NORMAL_BASES, learn_library, take_census
+from varhone.somatic.learning.orientations import CONTEXTS, Orientations
+from varhone.somatic.learning.sampling import sample_pieces, sample_regions
+from varhone.somatic.learning.slippage import find_slippage
+from varhone.somatic.scanning.candidates import CANDIDATE, DEL, INS, SUBSTITUTION, measure_tracts
+from varhone.somatic.weighing.evidence import FRAGMENTS, GOOD, MEASURES, TOP_STRAND
+from varhone.somatic.weighing.support import ALT, REF
 from varhone.synth.artefacts import Ffpe, Oxidation, Slippage, add_artefacts
 from varhone.synth.bams.writing import Read, sorted_bam
 from varhone.synth.simulate import simulate_reference, simulate_sample

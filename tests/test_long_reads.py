@@ -6,7 +6,7 @@ import pytest
 import varhone
 from tests.helpers import record_lines, records
 from varhone.models.file import LONG_READ_MODEL, SHORT_READ_MODEL
-from varhone.somatic import windows
+from varhone.somatic.scanning import windows
 from varhone.synth.long_simulate import simulate_long_sample
 from varhone.synth.settings import NOTHING_PLANTED
 

@@ -5,7 +5,7 @@ import pytest
 import varhone
 from tests.helpers import record_lines
 from varhone.execution import plan
-from varhone.somatic import windows
+from varhone.somatic.scanning import windows
 from varhone.synth.pair import PairFolder
 
 

@@ -6,7 +6,7 @@ import torch
 
 import varhone
 from tests.helpers import records
-from varhone.somatic.layout import CHANNELS
+from varhone.somatic.features.layout import CHANNELS
 from varhone.training import loop
 from varhone.training.examples import LabelledPair, pair_examples
 from varhone.training.pool import Pool

@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     from varhone.somatic.batch import run_somatic_part as run_somatic_part
     from varhone.somatic.caller import call_somatic as call_somatic
     from varhone.somatic.cohort import call_somatic_cohort as call_somatic_cohort
-    from varhone.somatic.explaining import explain_somatic as explain_somatic
-    from varhone.somatic.normals import somatic_panel as somatic_panel
     from varhone.somatic.rules import CandidateRules as CandidateRules
+    from varhone.somatic.sites.explaining import explain_somatic as explain_somatic
+    from varhone.somatic.sites.normals import somatic_panel as somatic_panel
     from varhone.synth.mix import mix as mix
     from varhone.synth.settings import Planting as Planting
     from varhone.synth.spike import spike as spike
@@ -50,7 +50,7 @@ _HOMES = {
     "demo": "demonstration",
     "evaluate_cnv": "evaluate.cnv",
     "evaluate_somatic": "evaluate.somatic",
-    "explain_somatic": "somatic.explaining",
+    "explain_somatic": "somatic.sites.explaining",
     "gather_somatic": "somatic.batch",
     "import_model": "training.importing.recognition",
     "list_models": "models.catalogue",
@@ -59,7 +59,7 @@ _HOMES = {
     "plan_somatic": "somatic.batch",
     "polish_cnv": "cnv.polish",
     "run_somatic_part": "somatic.batch",
-    "somatic_panel": "somatic.normals",
+    "somatic_panel": "somatic.sites.normals",
     "spike": "synth.spike",
     "train_cnv": "training.cnv",
     "train_somatic": "training.somatic",

@@ -11,9 +11,9 @@ import pytest
 import varhone
 from tests.helpers import record_lines, records, rewrite_bam, run_cli
 from varhone.genome.regions import Regions, bed_lines
-from varhone.somatic import windows
 from varhone.somatic.checks import verdicts
 from varhone.somatic.output import Companions
+from varhone.somatic.scanning import windows
 from varhone.somatic.summary import load_summary, summary_path
 from varhone.synth.simulate import simulate_sample
 

@@ -13,13 +13,13 @@ from varhone.execution.plan import Span
 from varhone.genome.reference import Reference
 from varhone.reads.alignments import inspect
 from varhone.reads.flags import UNTRUSTED
-from varhone.somatic.candidates import DEL, INS, find_candidates
-from varhone.somatic.haplotypes import REACH
-from varhone.somatic.layout import describe, pair_evidence, propose
-from varhone.somatic.library import learn_library
+from varhone.somatic.features.layout import describe, pair_evidence, propose
+from varhone.somatic.learning.library import learn_library
+from varhone.somatic.respelling.haplotypes import REACH
 from varhone.somatic.rules import DEFAULT_RULES
-from varhone.somatic.tally import Tally
-from varhone.somatic.windows import HALO, PairWalker, Window
+from varhone.somatic.scanning.candidates import DEL, INS, find_candidates
+from varhone.somatic.scanning.tally import Tally
+from varhone.somatic.scanning.windows import HALO, PairWalker, Window
 
 MIN_MAPQ = 10
 

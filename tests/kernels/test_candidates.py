@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from tests.kernels.bam_bytes import Record
 from tests.kernels.scenes import allele_of, candidates_of, scene_of, well_mapped
 from tests.kernels.twins import candidates as twin
-from varhone.somatic.candidates import as_variants
-from varhone.somatic.ranks import ranks
 from varhone.somatic.rules import DEFAULT_RULES, CandidateRules
+from varhone.somatic.scanning.candidates import as_variants
+from varhone.somatic.scanning.ranks import ranks
 
 STRICT = CandidateRules(
     snv_min_fraction=0.25,

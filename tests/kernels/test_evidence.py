@@ -8,9 +8,9 @@ from tests.kernels.bam_bytes import Record
 from tests.kernels.scenes import MIN_MAPQ, allele_of, candidates_of, scene_of
 from tests.kernels.twins import evidence as twin
 from varhone.genome.bases import encode
-from varhone.somatic import evidence as kernel
-from varhone.somatic.candidates import CANDIDATE, SUBSTITUTION
-from varhone.somatic.support import ALT, OTHER, REF
+from varhone.somatic.scanning.candidates import CANDIDATE, SUBSTITUTION
+from varhone.somatic.weighing import evidence as kernel
+from varhone.somatic.weighing.support import ALT, OTHER, REF
 
 VERDICTS = {"ref": REF, "alt": ALT, "other": OTHER}
 CONTIG = random_bases(random.Random(1), 300) + "G" + "CA" * 10 + "T" + random_bases(random.Random(2), 300)

@@ -7,9 +7,9 @@ from tests.kernels.awkward import random_bases
 from tests.kernels.bam_bytes import Record
 from tests.kernels.scenes import allele_of, candidates_of, load_scene, scene_of, well_mapped, write_pair
 from tests.kernels.twins import matrix as twin
-from varhone.somatic.candidates import CANDIDATE, DEL, INS, SUBSTITUTION
-from varhone.somatic.layout import matrix_input
-from varhone.somatic.matrix import draw_matrices
+from varhone.somatic.features.layout import matrix_input
+from varhone.somatic.features.matrix import draw_matrices
+from varhone.somatic.scanning.candidates import CANDIDATE, DEL, INS, SUBSTITUTION
 
 
 def assert_agrees(scene, candidates):

@@ -8,10 +8,10 @@ from tests.kernels.awkward import random_bases
 from tests.kernels.bam_bytes import Record
 from tests.kernels.scenes import candidates_of, scene_of
 from varhone.genome.bases import encode
-from varhone.somatic.consensus import consensus
-from varhone.somatic.evidence import EXACT, FRAGMENTS, gather_evidence
-from varhone.somatic.realignment import ROOM, edit_distance
+from varhone.somatic.respelling.consensus import consensus
 from varhone.somatic.rules import ReadType
+from varhone.somatic.weighing.evidence import EXACT, FRAGMENTS, gather_evidence
+from varhone.somatic.weighing.realignment import ROOM, edit_distance
 
 CONTIG = random_bases(random.Random(1), 1000) + "G" + "A" * 8 + "C" + random_bases(random.Random(2), 1000)
 

@@ -11,11 +11,11 @@ from tests.kernels.twins.reads import Contig
 from tests.kernels.twins.scan import Allele
 from varhone.execution.plan import Span
 from varhone.reads import stream
-from varhone.somatic import windows
-from varhone.somatic.gaps import CODE_BITS
 from varhone.somatic.rules import ReadType
-from varhone.somatic.scan import QUALITY_BITS
-from varhone.somatic.tally import Tally
+from varhone.somatic.scanning import windows
+from varhone.somatic.scanning.gaps import CODE_BITS
+from varhone.somatic.scanning.scan import QUALITY_BITS
+from varhone.somatic.scanning.tally import Tally
 
 
 def gap_alleles(scan):

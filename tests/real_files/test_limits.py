@@ -19,7 +19,7 @@ from varhone.genome.variants import read_variants
 from varhone.reads import stream
 from varhone.reads.alignments import inspect
 from varhone.reads.records import LONGEST_SPAN
-from varhone.somatic.gaps import LONGEST_GAP
+from varhone.somatic.scanning.gaps import LONGEST_GAP
 
 CAP = 2_000_000_000
 

@@ -9,10 +9,10 @@ import varhone
 from tests.helpers import Record, Scene, records, rewrite_bam
 from varhone.execution.plan import Span
 from varhone.genome.variants import Variant
-from varhone.somatic.excerpts import FLANK, MOST_READS, excerpt
 from varhone.somatic.inputs import open_pair
 from varhone.somatic.rules import DEFAULT_RULES
-from varhone.somatic.support import ALT, REF
+from varhone.somatic.sites.excerpts import FLANK, MOST_READS, excerpt
+from varhone.somatic.weighing.support import ALT, REF
 from varhone.synth.long_simulate import simulate_long_sample
 
 AT = 1500

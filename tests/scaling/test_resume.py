@@ -102,7 +102,7 @@ def test_bad_input_found_late_leaves_nothing(genome, tmp_path, parts_run):
         file.write(bytes(100))
     (tmp_path / "out").mkdir()
     with pytest.raises(varhone.InputError, match="corrupt"), pytest.MonkeyPatch.context() as patch:
-        patch.setattr("varhone.somatic.sampling._lay_probes", lambda *_: [])
+        patch.setattr("varhone.somatic.learning.sampling._lay_probes", lambda *_: [])
         patch.setattr("varhone.somatic.inputs._SAMPLED_READS", 1)
         varhone.call_somatic(bad, *genome[1:], tmp_path / "out/calls.vcf", parts=7, threads=1)
     assert len(parts_run) > 5

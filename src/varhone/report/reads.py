@@ -14,10 +14,10 @@ from varhone.genome.regions import Regions
 from varhone.genome.variants import Variant
 from varhone.genome.vcf import quoted
 from varhone.report.page import as_json
-from varhone.somatic.excerpts import Excerpt, Pile, excerpt
 from varhone.somatic.inputs import open_pair
 from varhone.somatic.results import Row
-from varhone.somatic.windows import PairWalker
+from varhone.somatic.scanning.windows import PairWalker
+from varhone.somatic.sites.excerpts import Excerpt, Pile, excerpt
 
 SAMPLES = ("tumor", "normal")
 _INSERTED_SHOWN = 30

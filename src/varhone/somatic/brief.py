@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from varhone.execution.identity import Identity
-from varhone.somatic.artefacts import Artefacts
 from varhone.somatic.job import Job
-from varhone.somatic.library import Library
+from varhone.somatic.learning.artefacts import Artefacts
+from varhone.somatic.learning.library import Library
 
 
 @dataclass(frozen=True)

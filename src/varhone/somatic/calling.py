@@ -17,24 +17,24 @@ from varhone.execution.stored import from_text
 from varhone.genome.variants import Variant
 from varhone.genome.vcf import quoted
 from varhone.reads.alignments import require_contigs
-from varhone.somatic.answers import uncovered, with_answers
-from varhone.somatic.artefacts import Artefacts
 from varhone.somatic.brief import Brief, Learned
 from varhone.somatic.calls import Call, Cascade
 from varhone.somatic.checks.observer import Observer
 from varhone.somatic.checks.snps import find_snps
 from varhone.somatic.ensemble.files import OtherCalls, require_short_reads
-from varhone.somatic.forced import ForcedAlleles, require_own_model
-from varhone.somatic.germline import germline_calls, with_germline
 from varhone.somatic.imported.model import ImportedModel, NeuSomaticRules, is_imported
 from varhone.somatic.inputs import open_pair, reopen_pair
 from varhone.somatic.job import Job
 from varhone.somatic.known import KnownSites
+from varhone.somatic.learning.artefacts import Artefacts
 from varhone.somatic.odds import MUTATIONS_PER_MB, log_odds_at
 from varhone.somatic.output import Header, tallies
 from varhone.somatic.records import Filters, ensemble_lines, header_lines, record_line
+from varhone.somatic.scanning.windows import PairWalker, Window
 from varhone.somatic.scoring import SomaticModel
-from varhone.somatic.windows import PairWalker, Window
+from varhone.somatic.sites.answers import uncovered, with_answers
+from varhone.somatic.sites.forced import ForcedAlleles, require_own_model
+from varhone.somatic.sites.germline import germline_calls, with_germline
 
 _log = logging.getLogger(__name__)
 

@@ -9,21 +9,28 @@ import numpy as np
 from varhone.genome.bases import encode
 from varhone.genome.regions import Regions
 from varhone.genome.variants import Variant
-from varhone.somatic.artefacts import Artefacts
-from varhone.somatic.candidates import CANDIDATE, SUBSTITUTION, alt_length, as_variants, growth, ref_length
 from varhone.somatic.ensemble.dialects import PASSED
 from varhone.somatic.ensemble.files import OtherCalls
 from varhone.somatic.ensemble.opinions import Opinions
-from varhone.somatic.evidence import Support, stands_alone, supports
-from varhone.somatic.gaps import is_gap
-from varhone.somatic.haplotypes import REACH
+from varhone.somatic.features.layout import Proposal, pair_evidence, propose
 from varhone.somatic.imported.model import ImportedModel
 from varhone.somatic.known import KnownSites
-from varhone.somatic.layout import Proposal, pair_evidence, propose
-from varhone.somatic.library import Library
+from varhone.somatic.learning.artefacts import Artefacts
+from varhone.somatic.learning.library import Library
+from varhone.somatic.respelling.haplotypes import REACH
 from varhone.somatic.rules import MAX_MNV, CandidateRules
+from varhone.somatic.scanning.candidates import (
+    CANDIDATE,
+    SUBSTITUTION,
+    alt_length,
+    as_variants,
+    growth,
+    ref_length,
+)
+from varhone.somatic.scanning.gaps import is_gap
+from varhone.somatic.scanning.windows import Window
 from varhone.somatic.scoring import Scored, SomaticModel
-from varhone.somatic.windows import Window
+from varhone.somatic.weighing.evidence import Support, stands_alone, supports
 
 EXCLUDED, IN_PANEL, GERMLINE, OVERLAP = "Excluded", "PanelOfNormals", "Germline", "Overlap"
 _SAME_READS = 0.75

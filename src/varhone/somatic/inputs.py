@@ -19,10 +19,17 @@ from varhone.genome.regions import Regions, load_regions
 from varhone.reads.alignments import Alignments, inspect, require_contigs, stored_bytes
 from varhone.reads.flags import UNTRUSTED
 from varhone.reads.stream import ReadStream
-from varhone.somatic.artefacts import Artefacts, learn_artefacts
-from varhone.somatic.library import NORMAL_BASES, SHORT, Library, fit_library, learn_library, take_census
+from varhone.somatic.learning.artefacts import Artefacts, learn_artefacts
+from varhone.somatic.learning.library import (
+    NORMAL_BASES,
+    SHORT,
+    Library,
+    fit_library,
+    learn_library,
+    take_census,
+)
 from varhone.somatic.rules import DEFAULT_RULES, MAX_MNV, CandidateRules, ReadType
-from varhone.somatic.windows import HALO, PairWalker, Window
+from varhone.somatic.scanning.windows import HALO, PairWalker, Window
 
 Result = TypeVar("Result")
 _SAMPLED_READS = 100

@@ -14,7 +14,7 @@ from varhone.files import PathArg, input_file, numbered_lines
 from varhone.genome.reference import Reference
 from varhone.genome.variants import Variant, declared_lengths, line_variants, split_substitution
 from varhone.reads.indexes import require_whole_tabix
-from varhone.somatic.candidates import MAX_TRACT
+from varhone.somatic.scanning.candidates import MAX_TRACT
 
 PANEL_VERSION, PANEL_STAMP, PANEL_FRACTION = 1, "##varhonePanelOfNormals=", "PANEL_AF"
 _FRACTION = re.compile(rf"(?:^|;){PANEL_FRACTION}=([01](?:\.\d+)?)(?:;|$)")

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from varhone.genome.vcf import encoded, quoted
-from varhone.somatic.artefacts import DAMAGE, SLIPPAGE, filter_name
 from varhone.somatic.calls import EXCLUDED, GERMLINE, IN_PANEL, OVERLAP, Call
 from varhone.somatic.ensemble.files import OtherCalls
-from varhone.somatic.evidence import Support
+from varhone.somatic.learning.artefacts import DAMAGE, SLIPPAGE, filter_name
 from varhone.somatic.odds import qual
 from varhone.somatic.rules import MIN_ALT_FRAGMENTS
+from varhone.somatic.weighing.evidence import Support
 
 SAMPLES = ("TUMOR", "NORMAL")
 _FIELDS = [

@@ -8,10 +8,9 @@ from varhone.errors import InputError
 from varhone.files import PathArg
 from varhone.models.file import ENSEMBLE_MODEL, LONG_READ_MODEL, SHORT_READ_MODEL, load_model_for
 from varhone.models.inference import Graph, softmax, usable
-from varhone.somatic.candidates import SUBSTITUTION
 from varhone.somatic.ensemble import head
 from varhone.somatic.ensemble.opinions import Opinions
-from varhone.somatic.layout import (
+from varhone.somatic.features.layout import (
     LAYOUTS,
     Described,
     Layout,
@@ -21,7 +20,8 @@ from varhone.somatic.layout import (
     pair_evidence,
 )
 from varhone.somatic.odds import Calibration, log_odds_at
-from varhone.somatic.windows import Window
+from varhone.somatic.scanning.candidates import SUBSTITUTION
+from varhone.somatic.scanning.windows import Window
 
 TASK = "somatic"
 OUTPUT_SHAPES = {"somatic": (), "position": (), "type": (4,), "length": (4,)}

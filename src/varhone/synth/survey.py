@@ -7,14 +7,14 @@ import numpy as np
 
 from varhone.genome.regions import Interval, Regions
 from varhone.genome.variants import Variant
-from varhone.somatic.candidates import as_variants, find_candidates
-from varhone.somatic.evidence import FRAGMENTS, Support, supports
+from varhone.somatic.features.layout import pair_evidence
 from varhone.somatic.inputs import Inputs
-from varhone.somatic.layout import pair_evidence
 from varhone.somatic.rules import DEFAULT_RULES, CandidateRules
-from varhone.somatic.support import ALT
-from varhone.somatic.tally import READS, Tally
-from varhone.somatic.windows import Window
+from varhone.somatic.scanning.candidates import as_variants, find_candidates
+from varhone.somatic.scanning.tally import READS, Tally
+from varhone.somatic.scanning.windows import Window
+from varhone.somatic.weighing.evidence import FRAGMENTS, Support, supports
+from varhone.somatic.weighing.support import ALT
 from varhone.synth.traits import Traits
 
 MIN_DEPTH = 10

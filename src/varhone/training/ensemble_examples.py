@@ -13,13 +13,13 @@ from varhone.somatic.ensemble.dialects import Dialect
 from varhone.somatic.ensemble.files import OtherCalls, require_short_reads
 from varhone.somatic.ensemble.head import context
 from varhone.somatic.ensemble.opinions import OPINION, Opinions
-from varhone.somatic.haplotypes import REACH
+from varhone.somatic.features.layout import Proposal, propose
 from varhone.somatic.inputs import Inputs, open_pair
-from varhone.somatic.layout import Proposal, propose
-from varhone.somatic.library import Library
+from varhone.somatic.learning.library import Library
+from varhone.somatic.respelling.haplotypes import REACH
 from varhone.somatic.rules import DEFAULT_RULES
+from varhone.somatic.scanning.windows import Window
 from varhone.somatic.scoring import SomaticModel
-from varhone.somatic.windows import Window
 from varhone.training.examples import LABEL, LabelledPair, label_rows
 from varhone.training.truth import Truth
 

@@ -15,17 +15,25 @@ import numpy as np
 
 from varhone.files import staged
 from varhone.genome.regions import Interval, Regions
-from varhone.somatic import motifs
-from varhone.somatic.counts import EXCESS_OVER_NORMAL
-from varhone.somatic.evidence import FRAGMENTS
-from varhone.somatic.haplotypes import REACH
+from varhone.somatic.features import motifs
+from varhone.somatic.features.counts import EXCESS_OVER_NORMAL
+from varhone.somatic.features.layout import (
+    LAYOUTS,
+    Layout,
+    Proposal,
+    describe,
+    layout_for,
+    pair_evidence,
+    propose,
+)
+from varhone.somatic.features.matrix import STORED_CHANNELS, WIDTH
+from varhone.somatic.features.pileup import ROWS
 from varhone.somatic.inputs import Inputs, open_pair
-from varhone.somatic.layout import LAYOUTS, Layout, Proposal, describe, layout_for, pair_evidence, propose
-from varhone.somatic.matrix import STORED_CHANNELS, WIDTH
-from varhone.somatic.pileup import ROWS
+from varhone.somatic.respelling.haplotypes import REACH
 from varhone.somatic.rules import DEFAULT_RULES, MIN_ALT_FRAGMENTS, MIN_NORMAL_DEPTH
-from varhone.somatic.support import ALT
-from varhone.somatic.windows import Window
+from varhone.somatic.scanning.windows import Window
+from varhone.somatic.weighing.evidence import FRAGMENTS
+from varhone.somatic.weighing.support import ALT
 from varhone.synth.survey import MIN_DEPTH, depths_within
 from varhone.training.keys import work_key
 from varhone.training.truth import Truth

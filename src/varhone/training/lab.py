@@ -7,8 +7,8 @@ from pathlib import Path
 from varhone.errors import InputError
 from varhone.files import PathArg
 from varhone.somatic.inputs import open_pair, open_single
+from varhone.somatic.learning.sampling import sample_regions
 from varhone.somatic.rules import DEFAULT_RULES
-from varhone.somatic.sampling import sample_regions
 from varhone.synth.pair import PairFolder
 from varhone.synth.settings import NOTHING_PLANTED, Planting
 from varhone.synth.spike import spike

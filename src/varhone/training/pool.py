@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from varhone.somatic import scoring
-from varhone.somatic.layout import Described, network_inputs
+from varhone.somatic.features.layout import Described, network_inputs
 from varhone.training.examples import PairExamples, row_type
 from varhone.training.loop import Dataset
 from varhone.training.recipes import Recipe

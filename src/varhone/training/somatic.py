@@ -14,8 +14,8 @@ from varhone.files import PathArg, as_paths, check_output, input_file
 from varhone.genome.regions import Regions
 from varhone.models.file import ENSEMBLE_MODEL, Model, load_model, load_model_for
 from varhone.somatic.ensemble.head import GRAPH
+from varhone.somatic.features.layout import LAYOUTS, LONG_LAYOUT, SHORT_LAYOUT
 from varhone.somatic.imported.model import is_imported
-from varhone.somatic.layout import LAYOUTS, LONG_LAYOUT, SHORT_LAYOUT
 from varhone.somatic.scoring import TASK, SomaticModel
 from varhone.synth.pair import PairFolder
 from varhone.training.ensemble import HeadTrainer

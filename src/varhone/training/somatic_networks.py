@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from varhone.somatic.hypotheses import RIVALS
-from varhone.somatic.layout import CENTRE_CHANNEL, CHANNELS
-from varhone.somatic.motifs import VIEW
-from varhone.somatic.pileup import AS, NM, PROPER, XS
+from varhone.somatic.features.hypotheses import RIVALS
+from varhone.somatic.features.layout import CENTRE_CHANNEL, CHANNELS
+from varhone.somatic.features.motifs import VIEW
+from varhone.somatic.features.pileup import AS, NM, PROPER, XS
 from varhone.training.layers import Standardise
 from varhone.training.loop import Batch, Trainable, weights_in
 

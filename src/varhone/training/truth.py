@@ -9,9 +9,9 @@ import numpy as np
 from varhone.evaluate.somatic import doubtful_alleles, judged_alleles
 from varhone.genome.regions import Regions
 from varhone.genome.variants import Variant, split_substitution
-from varhone.somatic.candidates import as_variants
+from varhone.somatic.features.layout import Proposal
 from varhone.somatic.inputs import Inputs
-from varhone.somatic.layout import Proposal
+from varhone.somatic.scanning.candidates import as_variants
 
 
 class Truth:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from varhone.somatic.candidates import SUBSTITUTION
 from varhone.somatic.odds import MUTATIONS_PER_MB, Calibration
+from varhone.somatic.scanning.candidates import SUBSTITUTION
 from varhone.training.pool import Pool
 
 _SLOPE_SPREAD = 0.3

@@ -6,8 +6,8 @@ import numpy as np
 
 from varhone.somatic.checks.identity import HOMOZYGOUS
 from varhone.somatic.checks.snps import Alleles, Genotypes
-from varhone.somatic.fractions import distinct
 from varhone.somatic.summary import Check
+from varhone.somatic.weighing.fractions import distinct
 
 _SHARES = np.r_[0:0.05:0.002, 0.05:0.2:0.01, 0.2:1.001:0.02]
 _STRANGER = np.array([1 / 2, 1 / 3, 1 / 6])

@@ -7,7 +7,7 @@ import numpy as np
 from varhone.genome.bases import N
 from varhone.genome.reference import Stretch
 from varhone.genome.regions import piled_up
-from varhone.somatic.windows import Sample
+from varhone.somatic.scanning.windows import Sample
 
 
 class Cover(NamedTuple):

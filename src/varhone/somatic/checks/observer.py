@@ -14,7 +14,7 @@ from varhone.somatic.calls import Call
 from varhone.somatic.checks.coverage import Cover, common, known_bases, size
 from varhone.somatic.checks.snps import Snps
 from varhone.somatic.rules import CandidateRules
-from varhone.somatic.windows import PairWalker, Window
+from varhone.somatic.scanning.windows import PairWalker, Window
 
 ROLES = ("tumor", "normal")
 CALLABLE, SNPS = "callable", "snps"

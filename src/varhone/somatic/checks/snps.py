@@ -7,11 +7,11 @@ import numpy as np
 from varhone.compiled import kernel, load_u8
 from varhone.genome.reference import Stretch
 from varhone.reads.records import DELETION, base_at, is_aligned, quality_at, reads_overlapping
-from varhone.somatic.candidates import scanned_alleles
-from varhone.somatic.gaps import CODE_BITS, is_gap
-from varhone.somatic.scan import GOOD_QUALITY, QUALITY_BITS, Scan
-from varhone.somatic.support import ALT, OTHER, REF, locate
-from varhone.somatic.windows import Window
+from varhone.somatic.scanning.candidates import scanned_alleles
+from varhone.somatic.scanning.gaps import CODE_BITS, is_gap
+from varhone.somatic.scanning.scan import GOOD_QUALITY, QUALITY_BITS, Scan
+from varhone.somatic.scanning.windows import Window
+from varhone.somatic.weighing.support import ALT, OTHER, REF, locate
 
 _FEWEST_READS, _LOWEST_FRACTION, _LOWEST_IN_LONG_READS = 3, 0.1, 0.2
 _TRUSTED_MAPQ = 20

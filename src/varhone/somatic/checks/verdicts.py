@@ -7,13 +7,13 @@ from functools import partial
 from varhone.errors import InputError
 from varhone.execution.parts import Outcome
 from varhone.reads.counting import FATES
-from varhone.somatic.artefacts import Artefacts
 from varhone.somatic.checks.contamination import foreign_dna, tumor_in_normal
 from varhone.somatic.checks.identity import right_way_round, same_person
 from varhone.somatic.checks.observer import ROLES, SNPS, THOUSANDTHS
 from varhone.somatic.checks.snps import SnpPool
 from varhone.somatic.job import Job
-from varhone.somatic.library import SHORT, Library
+from varhone.somatic.learning.artefacts import Artefacts
+from varhone.somatic.learning.library import SHORT, Library
 from varhone.somatic.summary import Burden, Check, Status
 
 _GOOD_BASE_ERRORS = 5e-4

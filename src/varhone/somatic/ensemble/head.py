@@ -7,7 +7,6 @@ import numpy as np
 from varhone.files import PathArg
 from varhone.models.file import Model
 from varhone.models.inference import Graph
-from varhone.somatic.candidates import growth
 from varhone.somatic.ensemble.dialects import (
     DIALECTS,
     GENERIC,
@@ -20,8 +19,9 @@ from varhone.somatic.ensemble.dialects import (
     WEAK,
     Dialect,
 )
-from varhone.somatic.evidence import FRAGMENTS
-from varhone.somatic.support import ALT
+from varhone.somatic.scanning.candidates import growth
+from varhone.somatic.weighing.evidence import FRAGMENTS
+from varhone.somatic.weighing.support import ALT
 
 GRAPH = "ensemble-1"
 """A model with this graph takes other callers' files. Any change to what an input means needs a new name."""

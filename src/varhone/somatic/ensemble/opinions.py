@@ -5,12 +5,12 @@ from collections import defaultdict
 import numpy as np
 
 from varhone.genome.variants import Variant, split_substitution
-from varhone.somatic.alleles import RESPELLING_SLACK, growth_of, is_complex
-from varhone.somatic.candidates import as_variants
 from varhone.somatic.ensemble.dialects import NOT_RUN, PASSED, REJECTED, SCORES, SILENT
 from varhone.somatic.ensemble.files import OtherCalls
-from varhone.somatic.haplotypes import REACH
-from varhone.somatic.windows import Window
+from varhone.somatic.respelling.haplotypes import REACH
+from varhone.somatic.scanning.alleles import RESPELLING_SLACK, growth_of, is_complex
+from varhone.somatic.scanning.candidates import as_variants
+from varhone.somatic.scanning.windows import Window
 
 OPINION = np.dtype([("verdict", np.uint8), ("scores", np.float32, SCORES)])
 _LONGEST_RESPELT = 100

@@ -3,13 +3,13 @@
 import numpy as np
 
 from varhone.genome.variants import Variant
-from varhone.somatic.alleles import growth_of
-from varhone.somatic.candidates import as_variants
 from varhone.somatic.ensemble.dialects import GENERIC, PASSED, WEAK
 from varhone.somatic.ensemble.opinions import Opinions
 from varhone.somatic.ensemble.somaticseq import ABSENT, COLUMNS, STEPS, in_steps
 from varhone.somatic.imported.read_features import read_features
-from varhone.somatic.windows import Window
+from varhone.somatic.scanning.alleles import growth_of
+from varhone.somatic.scanning.candidates import as_variants
+from varhone.somatic.scanning.windows import Window
 
 _FLAGS = {PASSED: 1.0, WEAK: 0.5}
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from varhone.genome.variants import Variant
-from varhone.somatic.alleles import growth_of
-from varhone.somatic.candidates import DEL, INS, SUBSTITUTION
-from varhone.somatic.matrix import WIDTH
-from varhone.somatic.pileup import GAP_ROW
+from varhone.somatic.features.matrix import WIDTH
+from varhone.somatic.features.pileup import GAP_ROW
+from varhone.somatic.scanning.alleles import growth_of
+from varhone.somatic.scanning.candidates import DEL, INS, SUBSTITUTION
 
 _NOT_SOMATIC = 2
 _LETTERS = "-ACGT"

@@ -13,16 +13,16 @@ from varhone.genome.variants import Variant, split_substitution
 from varhone.models.file import load_model, load_model_for
 from varhone.models.inference import Graph, softmax, usable
 from varhone.reads.flags import SECONDARY, UNMAPPED
-from varhone.somatic.alleles import as_candidates, growth_of, is_complex
-from varhone.somatic.candidates import as_variants
 from varhone.somatic.ensemble.opinions import Opinions
+from varhone.somatic.features.layout import Proposal, matrix_input, pair_evidence
+from varhone.somatic.features.matrix import draw_matrices
 from varhone.somatic.imported.channels import ensemble_channels
 from varhone.somatic.imported.decoding import Picture
-from varhone.somatic.layout import Proposal, matrix_input, pair_evidence
-from varhone.somatic.matrix import draw_matrices
 from varhone.somatic.rules import CandidateRules, Cutoffs
+from varhone.somatic.scanning.alleles import as_candidates, growth_of, is_complex
+from varhone.somatic.scanning.candidates import as_variants
+from varhone.somatic.scanning.windows import Window
 from varhone.somatic.scoring import OUTPUT_SHAPES, TASK, Scored
-from varhone.somatic.windows import Window
 
 _TAKES_CALLS = {"neusomatic-1": False, "neusomatic-ensemble-1": True}
 """By layout."""

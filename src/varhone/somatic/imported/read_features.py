@@ -20,10 +20,10 @@ from varhone.reads.records import (
     tag_name,
     uses_reference,
 )
-from varhone.somatic.candidates import SUBSTITUTION, growth, ref_length
-from varhone.somatic.evidence import name_hash
-from varhone.somatic.support import ALT, OTHER, REF, indel_support, substitution_support
-from varhone.somatic.windows import Sample, Window
+from varhone.somatic.scanning.candidates import SUBSTITUTION, growth, ref_length
+from varhone.somatic.scanning.windows import Sample, Window
+from varhone.somatic.weighing.evidence import name_hash
+from varhone.somatic.weighing.support import ALT, OTHER, REF, indel_support, substitution_support
 
 _SEEN = np.dtype(
     [(field, np.int64) for field in ("name", "verdict", "flag", "MQ", "BQ", "NM", "EndPos", "clipped", "gap")]

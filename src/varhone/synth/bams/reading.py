@@ -12,7 +12,7 @@ from varhone.reads.alignments import Alignments
 from varhone.reads.flags import UNTRUSTED
 from varhone.reads.records import Reads
 from varhone.reads.stream import ReadStream, take_together
-from varhone.somatic.windows import HALO
+from varhone.somatic.scanning.windows import HALO
 from varhone.synth.bams.batches import (
     BATCH_BYTES,
     MARGIN,

@@ -4,7 +4,7 @@ import numpy as np
 
 from varhone.genome.reference import Stretch
 from varhone.reads.flags import PAIRED
-from varhone.somatic.library import LONGEST_SHORT_READ
+from varhone.somatic.learning.library import LONGEST_SHORT_READ
 from varhone.synth.bams.batches import NO_TAG, Batch
 from varhone.synth.editing.changes import Changes
 from varhone.synth.editing.long_reads import edit_long_reads

@@ -9,7 +9,7 @@ import numpy as np
 
 from varhone.genome.bases import decode
 from varhone.genome.reference import Stretch
-from varhone.somatic.evidence import Support
+from varhone.somatic.weighing.evidence import Support
 from varhone.synth.bams.batches import Batch, unpack
 from varhone.synth.sites.drawing import Sequence
 from varhone.synth.sites.index import Overlaps

@@ -1,0 +1,1 @@
+"""A library's platform, errors and artefacts, from a fixed sampling of its reads."""

@@ -1,0 +1,1 @@
+"""Rewriting an indel as the whole change that its reads agree on."""

@@ -1,0 +1,1 @@
+"""From a window of reads to the candidate alleles in it."""

@@ -1,0 +1,1 @@
+"""Particular sites: forced, explained, germline, or recurrent in normals."""

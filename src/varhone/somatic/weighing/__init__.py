@@ -1,0 +1,1 @@
+"""Which allele each read supports at a candidate, summed by fragment."""
