@@ -1,5 +1,6 @@
 """Depth by sample and target."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -65,10 +66,8 @@ class Targets:
     def under(self, contig: str, start: int, end: int) -> range:
         """The rows that overlap an interval, and any that lie between those."""
         rows = self.on(contig)
-        first = rows.start + int(np.searchsorted(self._reach[rows.start : rows.stop], start, "right"))
-        return range(
-            first, max(first, rows.start + int(np.searchsorted(self.starts[rows.start : rows.stop], end)))
-        )
+        first = bisect_right(self._reach, start, rows.start, rows.stop)
+        return range(first, bisect_left(self.starts, end, first, rows.stop))
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ class Expectation:
         self.targets, self.sexes, self.copies = levels.cohort.targets, levels.sexes, levels.copies
         self._lengths = np.clip(self.targets.ends - self.targets.starts, 50, 5000).astype(np.float32) / 200
         self.gc = np.nan_to_num(self.targets.gc - 0.48).astype(np.float32)
+        self._gc_cubed = (5 * self.gc) ** 3  # slow, for a negative number
 
         self.reference_counts = np.zeros(count, int)
         self.references = np.zeros((count, REFERENCES), int)
@@ -104,7 +105,8 @@ class Expectation:
 
     def covariates(self, rows: np.ndarray, level: np.ndarray) -> np.ndarray:
         gc, depth = 5 * self.gc[rows], np.log2(np.clip(level, 0.05, 20)) / 2
-        return np.array([np.ones_like(gc), gc, gc**2, gc**3, depth, depth**2, np.log2(self._lengths[rows])])
+        cubed, length = self._gc_cubed[rows], np.log2(self._lengths[rows])
+        return np.array([np.ones_like(gc), gc, gc**2, cubed, depth, depth**2, length])
 
     def noise_terms(self, rows: np.ndarray, level: np.ndarray) -> np.ndarray:
         """A variance is a sum of these: systematic, sampling of read counts, and sampling of mean depths."""
@@ -144,8 +146,8 @@ class Expectation:
         design = np.vstack([_known_within_two(others.take(live, 1) - centre), self.covariates(rows, level)])
         observed, terms = logged[sample, live] - centre, self.noise_terms(rows, level)
 
-        residual = observed - np.median(observed)
-        noise = np.array([0.6, 0.2, 0.2], np.float32) * (np.median(residual**2) + 1e-4)
+        residual = observed - _median(observed)
+        noise = np.array([0.6, 0.2, 0.2], np.float32) * (_median(residual**2) + 1e-4)
         # The ridge pulls towards the plain mean of the references, which is best when targets are few.
         ridge = np.diag(np.r_[np.full(count, _RIDGE * max(count, 1)), 1e-6, np.full(6, 10 * _RIDGE)])
         for _ in range(2):
@@ -155,7 +157,7 @@ class Expectation:
             fitted = np.linalg.solve(weighted @ design.T + ridge, weighted @ observed).astype(np.float32)
             residual = observed - fitted @ design
         noise = _fit_noise(residual, terms, noise)
-        if count and np.median(noise @ terms) > NOISIEST_VARIANCE:
+        if count and _median(noise @ terms) > NOISIEST_VARIANCE:
             return
         self.noise[sample] = noise
         self.weights[sample, :count] = fitted[:count] + (1 - fitted[:count].sum()) / max(count, 1)
@@ -164,8 +166,15 @@ class Expectation:
         self.outliers[sample] = _lone_outliers(residual / np.sqrt(noise @ terms))
 
 
+def _median(values: np.ndarray) -> np.floating:
+    """Sorting is quicker than NumPy's own search."""
+    return np.median(np.sort(values))
+
+
 def _known_mean(values: np.ndarray, axis: int) -> np.ndarray:
     known = np.isfinite(values)
+    if known.all():
+        return values.sum(axis) / np.float32(max(values.shape[axis], 1))
     return np.where(known, values, 0).sum(axis) / np.maximum(known.sum(axis), 1).astype(np.float32)
 
 

@@ -27,7 +27,8 @@ def carrier_shifts(
 ) -> np.ndarray:
     """By call, each sample's shift in log depth, from its mean and residual: 0, or near a state's shift."""
     best, count = np.zeros(means.shape), means.shape[1]
-    scratch = np.zeros(count, np.int64), np.zeros(count), np.zeros(len(state_shifts))
+    tried = np.zeros((starts.shape[1], count), np.int64)
+    scratch = np.zeros(count, np.int64), np.zeros(count), np.zeros(len(state_shifts)), tried
     for call in range(len(means)):
         locus = means[call], residuals[call], variances[call], weights[call], haploid[call]
         _fit_locus(locus, state_shifts, starts[call], scratch, best[call])
@@ -47,9 +48,9 @@ def _fit_locus(
     That finds the level even when most samples are carriers. A NaN guess starts everyone as normal.
     """
     means, residuals, variances, weights, haploid = locus
-    states, shifts, tally = scratch
+    states, shifts, tally, tried = scratch
     count, kinds, best_cost = len(means), len(state_shifts), np.inf
-    for start in starts:
+    for guess, start in enumerate(starts):
         for state in range(kinds):
             tally[state] = _PRIOR_COUNTS[state]
         for sample in range(count):
@@ -59,6 +60,9 @@ def _fit_locus(
                     states[sample] = state
             shifts[sample] = state_shifts[states[sample]]
             tally[states[sample]] += 1
+            tried[guess, sample] = states[sample]
+        if _is_repeated(tried, guess):  # it would end as it did before
+            continue
         # Some loci scatter in everyone. Without a term for that, the looser fit of carriers would win.
         cost = scatter = 0.0
         for _ in range(_SWEEPS):
@@ -99,6 +103,17 @@ def _fit_locus(
             best_cost = cost
             for sample in range(count):
                 best[sample] = shifts[sample]
+
+
+@helper
+def _is_repeated(rows: np.ndarray, row: int) -> bool:
+    for earlier in range(row):
+        differing = 0
+        for column in range(rows.shape[1]):
+            differing += rows[earlier, column] != rows[row, column]
+        if not differing:
+            return True
+    return False
 
 
 @helper

@@ -69,9 +69,8 @@ class Levels:
         count = len(self.typical)
         ours = np.minimum(samples, count - 1)
         values = self.cohort.depth[ours, rows] / self.typical[ours]
-        values *= np.where(
-            self.sexes[ours] == MALE, self._to_two_copies[MALE, rows], self._to_two_copies[FEMALE, rows]
-        )
+        if ((for_males := self._to_two_copies[MALE, rows]) != 1).any():
+            values *= np.where(self.sexes[ours] == MALE, for_males, self._to_two_copies[FEMALE, rows])
         if self.panel:
             return np.where(samples < count, values, self.panel.values[rows, np.maximum(samples - count, 0)])
         return values
@@ -90,7 +89,8 @@ def _typical_depths(cohort: Cohort, rows: np.ndarray) -> np.ndarray:
     covered = (sampled > 0).sum(1)
     typical = np.full(len(sampled), np.nan, np.float32)
     for sample in np.flatnonzero(covered > _LEAST_COVERED * np.quantile(covered, 0.75)):
-        least, middle, high = np.quantile(sampled[sample, sampled[sample] > 0], [0, 0.5, 0.97])
+        ordered = np.sort(sampled[sample, sampled[sample] > 0])  # far quicker than quantile's own search
+        least, middle, high = np.quantile(ordered, [0, 0.5, 0.97])
         nearly_empty = middle <= 2 * least and high < 10 * least and covered[sample] < 0.9 * len(rows)
         typical[sample] = np.nan if nearly_empty else middle
     return typical
