@@ -1,5 +1,7 @@
 """The bundled model on real reads."""
 
+from functools import partial
+
 import pytest
 
 import varhone
@@ -24,10 +26,9 @@ def test_accuracy_on_reads_that_bwa_realigned(shared_data, tmp_path):
 def test_records_do_not_depend_on_the_cut(shared_data, tmp_path, monkeypatch, name, tumor, normal):
     folder = shared_data / "data/somatic/train" / name
     files = folder / f"{tumor}.bam", folder / f"{normal}.bam", folder / "reference.fa.gz"
-    whole = record_lines(varhone.call_somatic(*files, tmp_path / "a.vcf", min_qual=0, threads=1).output)
+    call = partial(varhone.call_somatic, *files, min_qual=0, allow_different_people=True)
+    whole = record_lines(call(tmp_path / "a.vcf", threads=1).output)
     monkeypatch.setattr(plan, "SPAN_BASES", 6001)
     monkeypatch.setattr(windows, "WINDOW_BYTES", 1)
     assert len(whole) > 15
-    assert (
-        record_lines(varhone.call_somatic(*files, tmp_path / "b.vcf", min_qual=0, threads=2).output) == whole
-    )
+    assert record_lines(call(tmp_path / "b.vcf", threads=2).output) == whole

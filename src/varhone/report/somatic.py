@@ -18,7 +18,7 @@ from varhone.report.accuracy import somatic_accuracy
 from varhone.report.page import Cell, Column, Table, TableRow, Tile, as_json, chance, number, percent, render
 from varhone.report.reads import SAMPLES, fetch_reads, is_named
 from varhone.somatic.calls import GERMLINE
-from varhone.somatic.results import Row, read_calls
+from varhone.somatic.results import Row, checksum, read_calls
 from varhone.somatic.rules import DEFAULT_RULES
 from varhone.somatic.summary import Source, Summary, load_summary, summary_path
 
@@ -47,9 +47,6 @@ def read_header(vcf: Path) -> Header | None:
     text = "\n".join(lines)
     if "##INFO=<ID=NVAF," not in text or "##source=varhone" not in text:
         return None
-    if "\tFORMAT\tNORMAL\t" in text:  # records are read by the order of their columns
-        remedy = "put them back with `bcftools view -s TUMOR,NORMAL`"
-        raise InputError(vcf, "has the normal's column before the tumour's", remedy)
 
     def quoted_values(pattern: str) -> dict[str, str]:
         found = re.findall(rf'^##{pattern}"((?:[^"\\]|\\.)*)"', text, re.MULTILINE)
@@ -77,7 +74,7 @@ def somatic_page(
         else:
             rows.append(row)
     passing = [row for row in rows if row.filter == "PASS"]
-    summary = _own_summary(vcf, header, len(passing), notes)
+    summary = _own_summary(vcf, header, passing, notes)
     sources = summary.inputs if summary else {}
     files = {name: path or (sources[name].path if name in sources else None) for name, path in moved.items()}
     accuracy = None
@@ -116,14 +113,14 @@ def somatic_page(
     )
 
 
-def _own_summary(vcf: Path, header: Header, passed: int, notes: list[str]) -> Summary | None:
+def _own_summary(vcf: Path, header: Header, passing: Sequence[Row], notes: list[str]) -> Summary | None:
     path, lacking = summary_path(vcf), "so this page has no sample checks, mutation burden or spectrum"
     if not path.is_file():
         notes.append(f"{path.name} is not beside the VCF, {lacking}.")
         return None
     summary = load_summary(path)
     is_named_alike = all(is_named(summary.samples.get(each), header.names[each]) for each in SAMPLES)
-    if summary.calls.get("passed") != passed or not is_named_alike:
+    if summary.passing_checksum != checksum(passing) or not is_named_alike:
         notes.append(f"{path.name} describes other calls than this VCF holds, {lacking}.")
         return None
     return summary

@@ -18,7 +18,7 @@ from varhone.somatic.checks.bed import CallableBed
 from varhone.somatic.checks.observer import ROLES
 from varhone.somatic.checks.verdicts import Findings
 from varhone.somatic.records import SAMPLES
-from varhone.somatic.results import Row, read_calls
+from varhone.somatic.results import Row, as_row, checksum, read_calls
 from varhone.somatic.summary import CONTEXTS, Burden, Check, Source, Summary, load_summary, summary_path
 
 if TYPE_CHECKING:
@@ -99,13 +99,14 @@ def write_calls(
     def records(drafts: Companions) -> Iterator[str]:
         """Ends by writing the companions, so that a failed check or write leaves no VCF either."""
         with drafts.callable.open("w", encoding="utf-8") as file:
-            bed = CallableBed(file)
+            bed, passing = CallableBed(file), 0
             for part in parts:
                 findings.add(part)
                 yield from part.records
+                passing = checksum((as_row(line) for line in part.records if "\tPASS\t" in line), passing)
                 bed.add(part.tracks)
             bed.finish()
-        summaries.append(summary := _summary(header, brief, findings))
+        summaries.append(summary := _summary(header, brief, findings, passing))
         drafts.summary.write_text(summary.as_json())
         drafts.multiqc.write_text(_multiqc(header.name or header.samples[0] or output.name, summary))
 
@@ -129,7 +130,7 @@ def _sources(brief: Brief) -> dict[str, Source]:
     return {name: Source(str(path), brief.identity[name]) for name, path in brief.job.single_files.items()}
 
 
-def _summary(header: Header, brief: Brief, findings: Findings) -> Summary:
+def _summary(header: Header, brief: Brief, findings: Findings, passing_checksum: int) -> Summary:
     learned, counts = brief.learned, findings.counts
     return Summary(
         samples=dict(zip(ROLES, header.samples, strict=True)),
@@ -138,6 +139,7 @@ def _summary(header: Header, brief: Brief, findings: Findings) -> Summary:
         min_mapq=brief.job.settings.rules.min_mapq,
         ignored_flags=header.ignored_flags,
         calls={kind: counts[kind] for kind in ("passed", "filtered", "snvs", "mnvs", "indels", "germline")},
+        passing_checksum=passing_checksum,
         checks=findings.checks(learned.library, learned.artefacts, header.region_bases),
         burden=findings.burden,
         depth=findings.depth(header.region_bases),

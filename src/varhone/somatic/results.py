@@ -1,6 +1,7 @@
 """Reading back the somatic VCFs that we write."""
 
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from varhone.errors import InputError
@@ -30,15 +31,28 @@ class Row(NamedTuple):
 
 def read_calls(vcf: PathArg) -> Iterator[Row]:
     for number, line in numbered_lines(vcf):
-        if line.startswith("#"):
-            continue
-        try:
-            contig, pos, _, ref, alt, qual, filters, info, keys, tumor, normal = line.split("\t")
-            counts = *_counts(keys, tumor), *_counts(keys, normal)
-            yield Row(contig, int(pos), ref, alt, float(qual), filters, "FORCED" in info.split(";"), *counts)
-        except (ValueError, KeyError):
-            cause = "is not a record of `varhone somatic call`"
-            raise InputError(f"{vcf}, line {number}", cause, "give the VCF as it was written") from None
+        if line.startswith("#CHROM") and "\tFORMAT\tNORMAL\t" in line:
+            remedy = "put them back with `bcftools view -s TUMOR,NORMAL`"
+            raise InputError(vcf, "has the normal's column before the tumour's", remedy)
+        if not line.startswith("#"):
+            try:
+                yield as_row(line)
+            except (ValueError, KeyError):
+                cause = "is not a record of `varhone somatic call`"
+                raise InputError(f"{vcf}, line {number}", cause, "give the VCF as it was written") from None
+
+
+def as_row(line: str) -> Row:
+    contig, pos, _, ref, alt, qual, filters, info, keys, tumor, normal = line.split("\t")
+    counts = *_counts(keys, tumor), *_counts(keys, normal)
+    return Row(contig, int(pos), ref, alt, float(qual), filters, "FORCED" in info.split(";"), *counts)
+
+
+def checksum(passing: Iterable[Row], start: int = 0) -> int:
+    """Ties a summary to its calls, even once they are annotated or the failed ones are dropped."""
+    for row in passing:
+        start = zlib.crc32(f"{row[:4]} {row.tumor_alt} {row.tumor_depth} {row.normal_depth}".encode(), start)
+    return start
 
 
 def _counts(keys: str, values: str) -> tuple[int, int, int, float | None]:

@@ -57,6 +57,7 @@ class Summary:
     ignored_flags: int
     calls: dict[str, int]
     """passed and filtered; of the first, snvs, mnvs and indels; of the second, germline."""
+    passing_checksum: int
     checks: list[Check]
     burden: Burden
     depth: dict[str, float]
