@@ -149,6 +149,28 @@ def _lowest_bit(word: Any) -> Any:
     return lambda word: trailing_zeros(word)
 
 
+def prefetch(data: np.ndarray, at: int) -> None:
+    """Start loading a byte's cache line. Any offset is harmless."""
+
+
+@intrinsic
+def _prefetch_instruction(typing: Any, data: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        address, word = builder.gep(array.data, [arguments[1]]), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, word(0), word(3), word(1)])  # to read, to keep, as data
+        return context.get_dummy_value()
+
+    return types.none(data, types.int64), generate
+
+
+@overload(prefetch, jit_options={"_nrt": False, "no_cfunc_wrapper": True}, strict=False)
+def _prefetch(data: Any, at: Any) -> Any:
+    return lambda data, at: _prefetch_instruction(data, at)
+
+
 _scratch = threading.local()
 
 

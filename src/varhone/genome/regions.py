@@ -30,19 +30,6 @@ def merge(intervals: np.ndarray, gap: int = 0) -> np.ndarray:
     return np.column_stack([starts[opens], reach[np.r_[opens[1:], True]]])
 
 
-def piled_up(starts: np.ndarray, stops: np.ndarray, depth: int) -> np.ndarray:
-    """Where `depth` or more intervals overlap, given their starts and their stops, each sorted.
-
-    That is from any start to the stop `depth` - 1 places before it.
-    """
-    if not len(starts := starts[depth - 1 :]):
-        return _NO_INTERVALS
-    stops = stops[: len(starts)]
-    breaks = np.flatnonzero(starts[1:] > stops[:-1])
-    intervals = np.column_stack([starts[np.append(0, breaks + 1)], stops[np.append(breaks, -1)]])
-    return intervals[intervals[:, 0] < intervals[:, 1]]
-
-
 class Regions:
     """Sorted, merged intervals by contig."""
 

@@ -25,7 +25,7 @@ from varhone.somatic.scanning.windows import Window
 
 TASK = "somatic"
 OUTPUT_SHAPES = {"somatic": (), "position": (), "type": (4,), "length": (4,)}
-_NETWORK_BATCH = 64
+_NETWORK_BATCH = 16
 _ROWS_AT_ONCE = 128
 _SIEVE_BATCH = 1024
 _MAX_CENTRE_ERROR = 3

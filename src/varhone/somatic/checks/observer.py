@@ -11,7 +11,7 @@ from varhone.genome.bases import decode
 from varhone.genome.regions import Regions
 from varhone.reads.counting import ReadCounter
 from varhone.somatic.calls import Call
-from varhone.somatic.checks.coverage import Cover, common, known_bases, size
+from varhone.somatic.checks.coverage import measure_coverage
 from varhone.somatic.checks.snps import Snps
 from varhone.somatic.rules import CandidateRules
 from varhone.somatic.scanning.windows import PairWalker, Window
@@ -41,7 +41,7 @@ class Observer:
 
     def note(self, window: Window, snps: Snps, passing: list[Call]) -> None:
         self.tracks.append(Track(SNPS, window.contig, snps.rows().ravel().tolist()))
-        edges = self._note_depth(window).ravel()
+        edges = self._note_depth(window)
         self.tracks.append(Track(CALLABLE, window.contig, edges.tolist()))
         starts = [call.variant.position for call in passing]
         self.counts["callable mutations"] += int((edges.searchsorted(starts, "right") % 2).sum())
@@ -52,15 +52,11 @@ class Observer:
                 self._note_snv(window, call)
 
     def _note_depth(self, window: Window) -> np.ndarray:
-        """Returns the callable intervals."""
+        """Returns the callable intervals' edges."""
         regions = self._within(window.contig, window.start, window.stop)
-        covers = [Cover.of(sample, window.min_mapq) for sample in (window.tumor, window.normal)]
-        for role, cover in zip(ROLES, covers, strict=True):
-            self.counts[f"{role} bases"] += cover.bases_within(regions)
-        covered = common([cover.at_least(1) for cover in covers], 1)
-        self.counts["covered bases"] += size(common([covered, regions], 2))
-        deep = [cover.at_least(max(depth, 1)) for cover, depth in zip(covers, self._depths, strict=True)]
-        return common([*deep, regions, known_bases(window.stretch)], 4)
+        tumor, normal, covered, edges = measure_coverage(window, regions, self._depths)
+        self.counts.update({"tumor bases": tumor, "normal bases": normal, "covered bases": covered})
+        return edges
 
     def _note_snv(self, window: Window, call: Call) -> None:
         at, alt = call.variant.position - window.stretch.origin, call.variant.alt

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varhone.compiled import kernel, load_u8
+from varhone.compiled import kernel, load_u8, prefetch
 from varhone.genome.reference import Stretch
 from varhone.reads.records import DELETION, base_at, is_aligned, quality_at, reads_overlapping
 from varhone.somatic.scanning.candidates import scanned_alleles
@@ -68,6 +68,10 @@ def _count(
         expected, ref, alt, every = load_u8(stretch.codes, position - stretch.origin), 0, 0, 0
         first, last = reads_overlapping(table, position, position + 1)
         for row in range(first, last):
+            guess = position - table[row]["start"]
+            prefetch(data, table[row]["bases"] + (guess >> 1))
+            prefetch(data, table[row]["qualities"] + guess)
+        for row in range(first, last):
             read = table[row]
             if read["mapq"] < min_mapq or position >= read["end"] - read["shared"]:
                 continue
@@ -79,7 +83,6 @@ def _count(
                     continue
             elif offset >= read["length"]:
                 continue
-            # No branch waits for these bytes, so many reads' cache misses overlap.
             code, is_good = base_at(data, read, offset), quality_at(data, read, offset) >= min_quality
             ref, alt = ref + (is_good & (code == expected)), alt + (is_good & (code == allele))
             every += is_good

@@ -12,7 +12,7 @@ import numpy as np
 
 from varhone.genome.bases import N
 from varhone.genome.reference import Reference, Stretch
-from varhone.genome.regions import Regions, merge, piled_up
+from varhone.genome.regions import Regions, merge
 from varhone.reads.alignments import Alignments
 from varhone.reads.records import Reads
 from varhone.reads.stream import ReadStream
@@ -112,7 +112,9 @@ def sample_regions(
     covered = []
     for contig in filter(extents.__contains__, reference.lengths):
         starts, stops = np.sort(np.hstack(extents[contig]))
-        covered += [(contig, start, stop) for start, stop in piled_up(starts, stops, min_depth).tolist()]
+        # A position is that deep if a read that has started there ends `min_depth` - 1 ranks earlier.
+        deep = np.column_stack([starts[min_depth - 1 :], stops[: max(len(stops) - min_depth + 1, 0)]])
+        covered += [(contig, start, stop) for start, stop in merge(deep).tolist()]
     found = Regions(covered)
     return found.without(found.without(within)) if within else found
 

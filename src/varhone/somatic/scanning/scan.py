@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varhone.compiled import helper, kernel, load_i64, load_u8, lowest_bit, scratch
+from varhone.compiled import helper, kernel, load_i64, load_u8, lowest_bit, prefetch, scratch
 from varhone.genome.bases import SAME_AS_REFERENCE
 from varhone.genome.reference import Stretch
 from varhone.reads.records import (
@@ -45,6 +45,8 @@ class Scan(NamedTuple):
     block_starts: np.ndarray
     block_stops: np.ndarray
     """Each sorted. A block is a read's span, or a piece of it between reference skips."""
+    bases: int
+    """Of all the reads."""
 
     def depth(self, positions: np.ndarray) -> np.ndarray:
         return ranks(self.block_starts, positions + 1) - ranks(self.block_stops, positions + 1)
@@ -59,7 +61,7 @@ def pack(stretch: Stretch) -> np.ndarray:
 def scan(reads: Reads, stretch: Stretch, packed: np.ndarray, min_mapq: int) -> Scan:
     """Reads below `min_mapq` give no events and no depth. A base stored as "=" is spelt out in place."""
     # Upper bounds: pages that are never written cost nothing.
-    bases, operations = int(reads.table["length"].sum()), int(reads.table["operations"].sum())
+    bases, operations = _totals(reads.table)
     events, gaps = scratch("events", (bases + operations,), np.int64), scratch("gaps", (operations + 1,), GAP)
     pool, blocks = np.empty(2 * bases + _CODES + 1, np.uint8), scratch("blocks", (2, operations), np.int64)
     pool[:_CODES] = range(_CODES)
@@ -70,7 +72,16 @@ def scan(reads: Reads, stretch: Stretch, packed: np.ndarray, min_mapq: int) -> S
     gaps = gaps[:gap_count]
     starts, stops = np.sort(blocks[:, :block_count])
     gaps = gaps[np.argsort(gaps["id"], kind="stable")]
-    return Scan(np.sort(events[:event_count]), gaps, pool[: pool_used + 1], differences, starts, stops)
+    return Scan(np.sort(events[:event_count]), gaps, pool[: pool_used + 1], differences, starts, stops, bases)
+
+
+@kernel
+def _totals(table: np.ndarray) -> tuple[int, int]:
+    """The reads' bases and CIGAR elements."""
+    bases = operations = 0
+    for row in range(len(table)):
+        bases, operations = bases + int(table[row]["length"]), operations + int(table[row]["operations"])
+    return bases, operations
 
 
 @helper
@@ -128,7 +139,9 @@ def _scan(
     event_count = gap_count = block_count = 0
     pool_used = _CODES
     for row in range(len(table)):
-        read = table[row]
+        read, later = table[row], table[min(row + 8, len(table) - 1)]
+        for line in range(3):
+            prefetch(data, later["cigar"] + 64 * line)
         first_event, first_gap, first_block = event_count, gap_count, block_count
         offset, position, block_start = 0, read["start"], read["start"]
         for index in range(read["operations"]):

@@ -87,9 +87,9 @@ class PairWalker:
         stretch = self._reference.stretch(contig, first - HALO, last + HALO)
         packed = pack(stretch)
         samples = [Sample(reads, scan(reads, stretch, packed, self._min_mapq)) for reads in taken]
-        for alignments, (reads, scanned) in zip(self._samples, samples, strict=True):
+        for alignments, (_, scanned) in zip(self._samples, samples, strict=True):
             # Checked all along, since a stale FASTA index or a patched contig may go wrong anywhere.
-            bases = reads.table["length"].sum()
+            bases = scanned.bases
             if bases > _ENOUGH_BASES and scanned.differences[:, MISMATCHES].sum() > _MOST_MISMATCHES * bases:
                 cause = f"its reads near {contig}:{first + 1} largely differ from {self._reference.path}"
                 remedy = "give the reference that they were aligned to, freshly indexed"
