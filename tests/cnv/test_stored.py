@@ -13,6 +13,7 @@ from tests.stored_files import changed_model, changed_panel, constant_graph, gra
 from varhone.cnv.calls import DEL, NO_CALL, CnvCall
 from varhone.cnv.depth_files import load_depth
 from varhone.models.file import CNV_MODEL, SHORT_READ_MODEL
+from varhone.somatic.scoring import _NETWORK_BATCH
 from varhone.synth.cohorts import write_calls
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -115,7 +116,7 @@ def test_hostile_graphs(refused, tmp_path, cause):
 
 
 def test_a_somatic_network_that_gives_nan_is_no_empty_success(pair, tmp_path):
-    network = constant_graph("statistics", somatic=np.full(64, np.nan, np.float32))
+    network = constant_graph("statistics", somatic=np.full(_NETWORK_BATCH, np.nan, np.float32))
     model = changed_model(SHORT_READ_MODEL, tmp_path / "x.model", {"network": network})
     with pytest.raises(varhone.InputError, match=r"x\.model: .* gives somatic that is not a number"):
         varhone.call_somatic(
