@@ -74,9 +74,7 @@ class _Notices(logging.Handler):
 
 
 def main() -> None:
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # we multiply no matrices with it; its idle threads spin
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin
     # Loading numba makes many objects that all stay alive; looking through them is a quarter of a small run.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from varhone.cnv.blas import without_blas_threads
 from varhone.cnv.calls import Fields, Verdict
 from varhone.cnv.comparison import comparable, require_references
 from varhone.cnv.depth_files import load_depth
@@ -42,6 +43,7 @@ class Called:
         return verdict_frame(self.verdicts, self.fields)
 
 
+@without_blas_threads
 def call_cnv(
     depth: Sequence[PathArg],
     output: PathArg,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from varhone.cnv import decont
+from varhone.cnv.blas import without_blas_threads
 from varhone.cnv.callers import read_calls
 from varhone.cnv.callers.reading import call_files
 from varhone.cnv.calls import NO_CALL, CnvCall, Fields, Verdict
@@ -60,6 +61,7 @@ class Polished:
         return sum(verdict.probability is None for verdict in self.verdicts)
 
 
+@without_blas_threads
 def polish_cnv(
     calls: Sequence[PathArg],
     depth: Sequence[PathArg],
