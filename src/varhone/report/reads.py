@@ -18,8 +18,8 @@ from varhone.somatic.inputs import open_pair
 from varhone.somatic.results import Row
 from varhone.somatic.scanning.windows import PairWalker
 from varhone.somatic.sites.excerpts import Excerpt, Pile, excerpt
+from varhone.somatic.summary import ROLES
 
-SAMPLES = ("tumor", "normal")
 _INSERTED_SHOWN = 30
 _REMEDY = "give the files that were called"
 
@@ -48,7 +48,7 @@ def fetch_reads(
         (site.contig, site.position, site.position + 1) for own in waiting.values() for site, _ in own
     )
     inputs = open_pair(files["tumor"], files["normal"], genome.path, sites, rules[1])
-    for sample, alignments in zip(SAMPLES, (inputs.tumor, inputs.normal), strict=True):
+    for sample, alignments in zip(ROLES, (inputs.tumor, inputs.normal), strict=True):
         if not is_vouched_for and not is_named(alignments.sample, names[sample]):
             cause = f"holds sample {alignments.sample!r}, but the calls' {sample} is {names[sample]!r}"
             raise InputError(alignments.path, cause, _REMEDY)

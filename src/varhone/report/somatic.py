@@ -16,11 +16,11 @@ from varhone.files import PathArg, numbered_lines
 from varhone.report import charts
 from varhone.report.accuracy import somatic_accuracy
 from varhone.report.page import Cell, Column, Table, TableRow, Tile, as_json, chance, number, percent, render
-from varhone.report.reads import SAMPLES, fetch_reads, is_named
+from varhone.report.reads import fetch_reads, is_named
 from varhone.somatic.calls import GERMLINE
 from varhone.somatic.results import Row, checksum, read_calls
 from varhone.somatic.rules import DEFAULT_RULES
-from varhone.somatic.summary import Source, Summary, load_summary, summary_path
+from varhone.somatic.summary import ROLES, Source, Summary, load_summary, summary_path
 
 MOST_PICTURES = 100_000
 """Passing calls come first, and then the best of the rest."""
@@ -55,7 +55,7 @@ def read_header(vcf: Path) -> Header | None:
     names = quoted_values(r"SAMPLE=<ID=(\w+),SampleName=")
     settings = dict(re.findall(r"^##(\w+)=([^<\"\n]+)$", text, re.MULTILINE)) | quoted_values(r"(\w+)=")
     filters = quoted_values(r"FILTER=<ID=([^,]+),Description=")
-    return Header({sample: names.get(sample.upper()) for sample in SAMPLES}, filters, settings)
+    return Header({sample: names.get(sample.upper()) for sample in ROLES}, filters, settings)
 
 
 def somatic_page(
@@ -119,7 +119,7 @@ def _own_summary(vcf: Path, header: Header, passing: Sequence[Row], notes: list[
         notes.append(f"{path.name} is not beside the VCF, {lacking}.")
         return None
     summary = load_summary(path)
-    is_named_alike = all(is_named(summary.samples.get(each), header.names[each]) for each in SAMPLES)
+    is_named_alike = all(is_named(summary.samples.get(each), header.names[each]) for each in ROLES)
     if summary.passing_checksum != checksum(passing) or not is_named_alike:
         notes.append(f"{path.name} describes other calls than this VCF holds, {lacking}.")
         return None
@@ -152,7 +152,7 @@ def _reads(
     if missing := [name for name in files if name not in known]:
         raise InputError(f"--{missing[0]}", "not given, and no summary names the file", "give it")
     is_vouched_for = summary is not None and all(
-        _is_unchanged(known[sample], summary.inputs[sample]) for sample in SAMPLES
+        _is_unchanged(known[sample], summary.inputs[sample]) for sample in ROLES
     )
     rules = (summary or DEFAULT_RULES).min_mapq, (summary or DEFAULT_RULES).ignored_flags
     ranked = sorted(range(len(rows)), key=lambda at: (_group(rows[at]) == "filtered", -rows[at].qual))
@@ -189,7 +189,7 @@ def _tiles(passing: Sequence[Row], others: int, summary: Summary | None) -> list
         places = 0 if burden.per_mb >= 100 else 1 if burden.per_mb >= 1 else 2
         detail = f"95% range {burden.low:,.{places}f} to {burden.high:,.{places}f}, {size}"
         tiles.append(Tile("Mutation burden", f"{burden.per_mb:,.{places}f} per Mb", detail))
-    depths = " / ".join(f"{summary.depth[sample]:,.0f}\N{MULTIPLICATION SIGN}" for sample in SAMPLES)
+    depths = " / ".join(f"{summary.depth[sample]:,.0f}\N{MULTIPLICATION SIGN}" for sample in ROLES)
     return [*tiles, Tile("Depth", depths, "Tumour / normal")]
 
 

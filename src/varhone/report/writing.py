@@ -1,6 +1,5 @@
 """The report command: tell what kind of result a file is, and write its page."""
 
-import os
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from varhone.cnv.results import read_verdicts
 from varhone.errors import InputError
 from varhone.execution.workers import Progress, thread_count
-from varhone.files import PathArg, check_output, input_file, staged
+from varhone.files import PathArg, as_paths, check_output, input_file, staged
 from varhone.report.cnv import cnv_page
 from varhone.report.model import model_page
 from varhone.report.somatic import read_header, somatic_page
@@ -36,7 +35,7 @@ def write_report(
     CNVs outside the `unknown` BED, on the run's own targets unless `targets` names others.
     """
     result, output, threads = input_file(result), Path(output), thread_count(threads)
-    truths = [truth] if isinstance(truth, str | os.PathLike) else list(truth)
+    truths = as_paths(truth)
     moved = {"tumor": tumor, "normal": normal, "reference": reference}
     for_somatic, for_cnv = moved | {"regions": regions}, {"unknown": unknown, "targets": targets}
     if output.suffix.lower() not in (".html", ".htm"):

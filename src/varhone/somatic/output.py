@@ -15,11 +15,19 @@ from varhone.multiqc import Column, multiqc_table
 from varhone.somatic.brief import Brief
 from varhone.somatic.calls import GERMLINE, Call
 from varhone.somatic.checks.bed import CallableBed
-from varhone.somatic.checks.observer import ROLES
 from varhone.somatic.checks.verdicts import Findings
 from varhone.somatic.records import SAMPLES
 from varhone.somatic.results import Row, as_row, checksum, read_calls
-from varhone.somatic.summary import CONTEXTS, Burden, Check, Source, Summary, load_summary, summary_path
+from varhone.somatic.summary import (
+    CONTEXTS,
+    ROLES,
+    Burden,
+    Check,
+    Source,
+    Summary,
+    load_summary,
+    summary_path,
+)
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -11,6 +11,7 @@ from varhone.errors import InputError
 from varhone.files import PathArg, input_file
 
 FORMAT, FORMAT_VERSION = "varhone-somatic-summary", 1
+ROLES = ("tumor", "normal")
 Status = Literal["pass", "warn", "fail", "unknown"]
 CHANGES = ("C>A", "C>G", "C>T", "T>A", "T>C", "T>G")
 CONTEXTS = tuple(f"{left}[{change}]{right}" for change in CHANGES for left in "ACGT" for right in "ACGT")
@@ -47,7 +48,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Summary:
-    """Fields by sample have the keys "tumor" and "normal"."""
+    """Fields by sample have the ROLES as their keys."""
 
     samples: dict[str, str | None]
     platform: str | None

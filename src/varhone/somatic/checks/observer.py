@@ -15,8 +15,8 @@ from varhone.somatic.checks.coverage import measure_coverage
 from varhone.somatic.checks.snps import Snps
 from varhone.somatic.rules import CandidateRules
 from varhone.somatic.scanning.windows import PairWalker, Window
+from varhone.somatic.summary import ROLES
 
-ROLES = ("tumor", "normal")
 CALLABLE, SNPS = "callable", "snps"
 THOUSANDTHS = 1000
 """Counts are whole numbers, whose sum does not depend on their order."""

@@ -1,4 +1,4 @@
-"""The parts' observations, added up into the checks, the callable regions and the mutation burden."""
+"""The parts' observations, added up into the checks and the mutation burden."""
 
 import math
 from collections import Counter
@@ -9,12 +9,12 @@ from varhone.execution.parts import Outcome
 from varhone.reads.counting import FATES
 from varhone.somatic.checks.contamination import foreign_dna, tumor_in_normal
 from varhone.somatic.checks.identity import right_way_round, same_person
-from varhone.somatic.checks.observer import ROLES, SNPS, THOUSANDTHS
+from varhone.somatic.checks.observer import SNPS, THOUSANDTHS
 from varhone.somatic.checks.snps import SnpPool
 from varhone.somatic.job import Job
 from varhone.somatic.learning.artefacts import Artefacts
 from varhone.somatic.learning.library import SHORT, Library
-from varhone.somatic.summary import Burden, Check, Status
+from varhone.somatic.summary import ROLES, Burden, Check, Status
 
 _GOOD_BASE_ERRORS = 5e-4
 """How often a short read's base of Q20 or more is one given wrong base."""

@@ -30,6 +30,7 @@ from varhone.somatic.sites.answers import overlap, uncovered
 from varhone.somatic.sites.drawing import draw
 from varhone.somatic.sites.excerpts import excerpt
 from varhone.somatic.sites.forced import LONGEST_ALLELE, require_own_model, spelt_alleles
+from varhone.somatic.summary import ROLES
 from varhone.somatic.weighing.evidence import Support
 
 if TYPE_CHECKING:
@@ -110,7 +111,7 @@ def explain_somatic(
     calling = Calling(job)
     require_own_model(calling.cascade.model)
     rules, base = calling.cascade.rules, np.array([[position, position + 1]])
-    counters = [ReadCounter(base, 0, rules.ignored_flags, rules.min_mapq) for _ in range(2)]
+    counters = [ReadCounter(base, 0, rules.ignored_flags, rules.min_mapq) for _ in ROLES]
     span = Span(contig, max(position - REACH, 0), position + LONGEST_ALLELE)
     # No window is shorter than this span.
     window = next(calling.walker.covered_windows(span, counters), None)
@@ -122,7 +123,7 @@ def explain_somatic(
         found, answers = [], {}
     answers |= {call.variant: call for call in uncovered(alleles, list(answers.values()))}
     fates = [_fate(answers[allele], found, window, calling) for allele in alleles]
-    reads = {role: counter.counts for role, counter in zip(("tumor", "normal"), counters, strict=True)}
+    reads = {role: counter.counts for role, counter in zip(ROLES, counters, strict=True)}
     return Explanation(f"{contig}:{position + 1}", reads, fates)
 
 
